@@ -1,0 +1,135 @@
+// Package source is the contract for whatever rows are read from, and holds
+// the sources that need no server.
+//
+// A source is a set of splits, such as the partitions of a topic. Each split
+// is read in order, and every [Batch] says at which [Position] to go on. A
+// pipeline commits those positions together with the rows, and hands them
+// back after a restart: that is all a source needs for exactly once.
+package source
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+)
+
+// ErrUnavailable is wrapped by errors that may pass. A pipeline backs off and
+// tries again after one, and stops at any other.
+var ErrUnavailable = errors.New("source unavailable")
+
+// Source describes something to read. It holds no resources until it is opened.
+type Source interface {
+	Open(ctx context.Context, opts Options) (Reader, error)
+}
+
+// Options is what a source takes from the pipeline that reads it.
+type Options struct {
+	format.Env
+	// Schema is the one to decode into, for a source that has none of its own.
+	Schema catalog.Schema
+	// Consumer identifies the table and pipeline that the rows are for. It is
+	// the same in every instance of a job, and empty if no positions are kept.
+	Consumer string
+	// Parallelism is how many goroutines will call Read. Zero means one.
+	Parallelism int
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Mode says whether a source ends, and whether it can be resumed.
+type Mode uint8
+
+const (
+	// Unbounded sources never end, and are committed at checkpoints.
+	Unbounded Mode = iota
+	// Bounded sources end. They are committed at checkpoints, and the next
+	// run goes on where the last one stopped.
+	Bounded
+	// OneShot sources end, and cannot be resumed. All their rows are
+	// committed at once, and every run adds them again.
+	OneShot
+)
+
+// Reader is an open source. Its methods are safe for concurrent use, except
+// that no Read is under way during Assign or Close.
+type Reader interface {
+	Schema() catalog.Schema
+	Mode() Mode
+	// Splits looks afresh for all splits of the source, whoever reads them.
+	Splits(ctx context.Context) ([]Split, error)
+	// Assign makes Read deliver these splits and no others, each from its
+	// Position. Whatever was read ahead is dropped.
+	Assign(ctx context.Context, splits []Split) error
+	// Read blocks until it has a batch, and returns io.EOF once every
+	// assigned split has ended. Calls take the batches of a split in order,
+	// though concurrent ones may return out of order. A call that has taken a
+	// batch returns it even if ctx is done; one that returns ctx's error has
+	// taken nothing. After any other error, Assign comes next.
+	Read(ctx context.Context) (Batch, error)
+	Close() error
+}
+
+// Split is a part of a source that is read in order.
+type Split struct {
+	// ID names the split for good, such as "<cluster>/clicks/3".
+	ID string
+	// Position is where to read from. Splits gives the place where a first
+	// run starts; Assign is given the place that was last committed.
+	Position Position
+	// Earliest is where to start if the split appeared after the pipeline
+	// first saw its Family, such as a partition added to a topic.
+	Earliest Position
+	// Family names the splits that a start-up mode applies to together, such
+	// as a topic. If it is empty, Earliest is not used.
+	Family string
+	// End is the offset after the last record that exists now, or
+	// [UnknownEnd]. A split counts as caught up only at its End.
+	End int64
+}
+
+// UnknownEnd is the End of a split that cannot tell, perhaps because its
+// server is down. Such a split is never idle.
+const UnknownEnd = -1
+
+// Position is a place in a split.
+type Position struct {
+	// Offset grows with every batch of the split.
+	Offset int64 `json:"offset"`
+	// State is whatever else the source needs to go on from there, such as
+	// the id of the topic. It is stored in the journal, so it holds no secret.
+	State string `json:"state,omitempty"`
+}
+
+// Batch is a run of records from one split.
+type Batch struct {
+	Split string
+	// Next is the position after the batch.
+	Next Position
+	// Rows is nil if the records gave none. The caller releases it.
+	Rows arrow.RecordBatch
+	// Offsets has the offset of each row's record, or is nil.
+	Offsets []int64
+	// Zoned names the timestamp columns whose values were all instants, and
+	// so are known to be in the pipeline's zone.
+	Zoned []string
+	// Rejects are the records that could not be read, or not in full. Whether
+	// they stop the pipeline is not for the source to decide.
+	Rejects []Reject
+	// Skipped counts records that rightly give no row, such as tombstones.
+	Skipped int
+	// Lost counts offsets that were gone before they could be read, and that
+	// the source was told to pass over.
+	Lost int64
+}
+
+// Release releases the batch's rows.
+func (b Batch) Release() {
+	if b.Rows != nil {
+		b.Rows.Release()
+	}
+}

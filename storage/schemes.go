@@ -1,0 +1,83 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// Schemes is an [FS] that sends each call to the file system of the location's
+// scheme. "file" also serves bare paths, and "s3" serves s3a and s3n.
+type Schemes map[string]FS
+
+var _ FS = Schemes(nil)
+
+func (s Schemes) pick(location string) (FS, error) {
+	scheme := family(Parse(location).Scheme)
+	if fsys, ok := s[scheme]; ok {
+		return fsys, nil
+	}
+	return nil, Fail("reach", location, fmt.Errorf(
+		"%w: no file system for scheme %q; add one to the catalog's Storage", errors.ErrUnsupported, scheme))
+}
+
+func (s Schemes) do(location string, call func(FS) error) error {
+	fsys, err := s.pick(location)
+	if err != nil {
+		return err
+	}
+	return call(fsys)
+}
+
+// Stage implements [FS].
+func (s Schemes) Stage(ctx context.Context, staging, dest string) (w io.WriteCloser, err error) {
+	err = s.do(staging, func(f FS) error { w, err = f.Stage(ctx, staging, dest); return err })
+	return w, err
+}
+
+// Publish implements [FS].
+func (s Schemes) Publish(ctx context.Context, staging, dest string) error {
+	if !SameSystem(staging, dest) {
+		return Fail("publish", dest, fmt.Errorf("%w: %s is on another file system", errors.ErrUnsupported, staging))
+	}
+	return s.do(staging, func(f FS) error { return f.Publish(ctx, staging, dest) })
+}
+
+// CreateOnce implements [FS].
+func (s Schemes) CreateOnce(ctx context.Context, dir, name string, data []byte) error {
+	return s.do(dir, func(f FS) error { return f.CreateOnce(ctx, dir, name, data) })
+}
+
+// WriteFile implements [FS].
+func (s Schemes) WriteFile(ctx context.Context, location string, data []byte) error {
+	return s.do(location, func(f FS) error { return f.WriteFile(ctx, location, data) })
+}
+
+// Open implements [FS].
+func (s Schemes) Open(ctx context.Context, location string) (file File, err error) {
+	err = s.do(location, func(f FS) error { file, err = f.Open(ctx, location); return err })
+	return file, err
+}
+
+// Stat implements [FS].
+func (s Schemes) Stat(ctx context.Context, location string) (info Info, err error) {
+	err = s.do(location, func(f FS) error { info, err = f.Stat(ctx, location); return err })
+	return info, err
+}
+
+// List implements [FS].
+func (s Schemes) List(ctx context.Context, dir string) (infos []Info, err error) {
+	err = s.do(dir, func(f FS) error { infos, err = f.List(ctx, dir); return err })
+	return infos, err
+}
+
+// MkdirAll implements [FS].
+func (s Schemes) MkdirAll(ctx context.Context, dir string) error {
+	return s.do(dir, func(f FS) error { return f.MkdirAll(ctx, dir) })
+}
+
+// RemoveAll implements [FS].
+func (s Schemes) RemoveAll(ctx context.Context, location string) error {
+	return s.do(location, func(f FS) error { return f.RemoveAll(ctx, location) })
+}
