@@ -1,0 +1,143 @@
+package column
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hivepipe/hivepipe/catalog"
+)
+
+// Batch builds record batches. It holds no buffer while it is empty.
+//
+// The Columns may be appended to directly. One that is shorter than the batch
+// is filled with NULLs, so a sparse row costs only the values that it has.
+type Batch struct {
+	Columns []*Builder
+	schema  *arrow.Schema
+	rows    int // at least; it counts rows that no column shows
+}
+
+// NewBatch returns an empty batch. A nil mem means the shared pool.
+func NewBatch(mem memory.Allocator, schema catalog.Schema) *Batch {
+	b := &Batch{Columns: make([]*Builder, len(schema)), schema: schema.Arrow()}
+	for i, c := range schema {
+		b.Columns[i] = newBuilder(Allocator(mem), c.Type, b.schema.Field(i).Type)
+	}
+	return b
+}
+
+// Len returns the number of rows, looking at every column.
+func (b *Batch) Len() int {
+	n := b.rows
+	for _, c := range b.Columns {
+		n = max(n, c.n)
+	}
+	return n
+}
+
+// Pad makes the batch, and each column, at least n rows long.
+func (b *Batch) Pad(n int) {
+	b.rows = max(b.rows, n)
+	for _, c := range b.Columns {
+		c.Pad(n)
+	}
+}
+
+// Truncate drops the rows from n on, whole or half-built.
+func (b *Batch) Truncate(n int) {
+	b.rows = min(b.rows, n)
+	for _, c := range b.Columns {
+		c.Truncate(n)
+	}
+}
+
+// AppendIndices appends the rows of rec at indices. The batch's columns are
+// the first of rec, which may have more.
+func (b *Batch) AppendIndices(rec arrow.RecordBatch, indices []int32) {
+	b.Pad(b.Len())
+	negative := anyNegative(indices)
+	for k, c := range b.Columns {
+		c.gather(whole(rec.Column(k).Data()), indices, negative)
+	}
+	b.rows += len(indices)
+}
+
+// AppendRange appends rows i to j-1 of rec. The batch's columns are the first
+// of rec, which may have more.
+func (b *Batch) AppendRange(rec arrow.RecordBatch, i, j int) {
+	b.Pad(b.Len())
+	for k, c := range b.Columns {
+		c.AppendRange(rec.Column(k), i, j)
+	}
+	b.rows += j - i
+}
+
+// Memory returns the bytes that the batch has allocated.
+func (b *Batch) Memory() (size int64) {
+	for _, c := range b.Columns {
+		size += c.Memory()
+	}
+	return size
+}
+
+// NewRecord returns the rows, and leaves the batch empty.
+func (b *Batch) NewRecord() arrow.RecordBatch {
+	b.Pad(b.Len())
+	arrays := make([]arrow.Array, len(b.Columns))
+	for i, c := range b.Columns {
+		arrays[i] = c.NewArray()
+	}
+	rec := array.NewRecordBatch(b.schema, arrays, int64(b.rows))
+	for _, arr := range arrays {
+		arr.Release()
+	}
+	b.rows = 0
+	return rec
+}
+
+// Release frees the rows. The batch can be used again.
+func (b *Batch) Release() {
+	b.rows = 0
+	for _, c := range b.Columns {
+		c.Release()
+	}
+}
+
+// Size returns the bytes that rec's rows take. For a slice that is less than
+// the buffers which it keeps alive.
+func Size(rec arrow.RecordBatch) (size int64) {
+	for _, arr := range rec.Columns() {
+		size += whole(arr.Data()).size(0, arr.Len())
+	}
+	return size
+}
+
+func (w window) size(i, j int) int64 {
+	if i == j {
+		return 0
+	}
+	n, size, children := int64(j-i), int64(0), len(w.Children())
+	if w.validity() != nil {
+		size = (n + 7) / 8
+	}
+	switch id := w.DataType().ID(); id {
+	case arrow.BOOL:
+		size += (n + 7) / 8
+	case arrow.STRING, arrow.BINARY:
+		size += 4*n + int64(w.offsets()[j]-w.offsets()[i])
+	case arrow.LIST, arrow.MAP:
+		size += 4 * n
+		i, j = int(w.offsets()[i]), int(w.offsets()[j])
+		if id == arrow.MAP {
+			children = 2
+		}
+	case arrow.STRUCT, arrow.NULL:
+	default:
+		size += n * int64(w.DataType().Layout().Buffers[1].ByteWidth)
+	}
+	for k := range children {
+		size += w.child(k).size(i, j)
+	}
+	return size
+}

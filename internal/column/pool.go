@@ -1,0 +1,71 @@
+package column
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+)
+
+// Allocator returns mem, or the shared pool if mem is nil.
+//
+// The pool recycles the buffers of released batches and does not zero them.
+// So nothing may point into a batch after its release, and the pool must not
+// be given to code that expects zeroed memory, such as Arrow's own builders.
+func Allocator(mem memory.Allocator) memory.Allocator {
+	if mem == nil {
+		return &shared
+	}
+	return mem
+}
+
+var shared pool
+
+// Sizes are rounded up to one of four steps per doubling, which wastes a
+// fifth at most. Larger buffers than maxPooled are left to the collector.
+const (
+	minPooled = 256
+	maxPooled = 64 << 20
+	classes   = 4*18 + 1
+)
+
+// pool holds the first byte of each free buffer, as a slice would have to be
+// boxed. The collector empties it when it is idle.
+type pool struct{ free [classes]sync.Pool }
+
+func sizeClass(size int) (class, rounded int) {
+	if size <= minPooled {
+		return 0, minPooled
+	}
+	shift := bits.Len(uint(size-1)) - 3
+	steps := (size-1)>>shift + 1 // 5 to 8
+	return 4*(shift-6) + steps - 4, steps << shift
+}
+
+func (p *pool) Allocate(size int) []byte {
+	if size > maxPooled {
+		return make([]byte, size)
+	}
+	class, rounded := sizeClass(size)
+	if first, ok := p.free[class].Get().(*byte); ok {
+		return unsafe.Slice(first, rounded)[:size]
+	}
+	return make([]byte, size, rounded)
+}
+
+func (p *pool) Reallocate(size int, b []byte) []byte {
+	if size <= cap(b) {
+		return b[:size]
+	}
+	grown := p.Allocate(size)
+	copy(grown, b)
+	p.Free(b)
+	return grown
+}
+
+func (p *pool) Free(b []byte) {
+	if class, rounded := sizeClass(cap(b)); rounded == cap(b) && rounded <= maxPooled {
+		p.free[class].Put(unsafe.SliceData(b))
+	}
+}
