@@ -1,0 +1,87 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Readable returns nil if the table's rows are just the rows of its files.
+// Otherwise the error wraps [ErrInvalid] and names the kind of table.
+//
+// A column of an Unknown type does not count against a table, whose other
+// columns can still be read.
+func (t Table) Readable() error { return t.refuse("read", t.notPlainFiles()) }
+
+// Writable returns nil if rows can be added to the table by adding files.
+// Otherwise the error wraps [ErrInvalid] and names the kind of table.
+func (t Table) Writable() error {
+	reason := t.notPlainFiles()
+	schema := t.Schema()
+	unknown := slices.IndexFunc(schema, func(c Column) bool { return c.Type.hasUnknown() })
+	switch {
+	case reason != "":
+	case t.Buckets > 0 || t.property("spark.sql.sources.schema.numBuckets") != "":
+		reason = "it is bucketed, and queries would miss rows that are not in their bucket's file"
+	case unknown >= 0:
+		reason = fmt.Sprintf("column %s has the unsupported type %s", schema[unknown].Name, schema[unknown].Type)
+	case len(t.Columns) == 0:
+		reason = "it has no columns in the metastore"
+	}
+	return t.refuse("write to", reason)
+}
+
+func (t Table) refuse(verb, reason string) error {
+	if reason == "" {
+		return nil
+	}
+	return fmt.Errorf("%w: cannot %s table %s: %s", ErrInvalid, verb, t.FullName(), reason)
+}
+
+func (t Table) notPlainFiles() string {
+	provider := strings.ToLower(t.property("spark.sql.sources.provider"))
+	switch {
+	case t.View != "":
+		return "it is a view"
+	case t.IsGeneric():
+		return "it is a Flink generic table, which describes a connector and has no files"
+	case strings.EqualFold(t.property("table_type"), "iceberg"):
+		return "it is an Iceberg table"
+	case t.property("storage_handler") != "":
+		return "it belongs to the storage handler " + t.property("storage_handler")
+	case strings.EqualFold(t.property("transactional"), "true"):
+		return "it is transactional"
+	case t.SkewedDirectories:
+		return "it is skewed, with a directory for each skewed value"
+	case !slices.Contains([]string{"", "hive", "parquet", "orc"}, provider):
+		return "it is a Spark data source table of the provider " + provider
+	}
+	return ""
+}
+
+// property looks a key up in any case, since Hive 1 stores keys as they were typed.
+func (t Table) property(key string) string {
+	if value, ok := t.Properties[key]; ok {
+		return strings.TrimSpace(value)
+	}
+	for _, k := range slices.Sorted(maps.Keys(t.Properties)) {
+		if strings.EqualFold(k, key) {
+			return strings.TrimSpace(t.Properties[k])
+		}
+	}
+	return ""
+}
+
+func (t Type) hasUnknown() bool {
+	return t.Kind == Unknown || slices.ContainsFunc(t.Fields, func(c Column) bool { return c.Type.hasUnknown() })
+}
+
+// IsGeneric reports whether the table is one of Flink's generic tables: the
+// definition of a connector, such as a Kafka topic, kept in its properties.
+func (t Table) IsGeneric() bool {
+	if flag := t.property("is_generic"); flag != "" {
+		return strings.EqualFold(flag, "true")
+	}
+	return t.property("flink.connector") != "" || t.property("flink.connector.type") != ""
+}
