@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -80,7 +81,7 @@ func (t Type) hasUnknown() bool {
 // IsGeneric reports whether the table is one of Flink's generic tables: the
 // definition of a connector, such as a Kafka topic, kept in its properties.
 func (t Table) IsGeneric() bool {
-	if flag := t.property("is_generic"); flag != "" {
+	if flag := cmp.Or(t.property("is_generic"), t.property("flink.is_generic")); flag != "" {
 		return strings.EqualFold(flag, "true")
 	}
 	return t.property("flink.connector") != "" || t.property("flink.connector.type") != ""
