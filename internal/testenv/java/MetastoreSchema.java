@@ -1,0 +1,44 @@
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.util.Properties;
+import java.util.Scanner;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import javax.jdo.JDOHelper;
+import javax.jdo.PersistenceManager;
+
+/** Makes an empty Derby database, at args[0], for the metastore on the class path. */
+public class MetastoreSchema {
+  public static void main(String[] args) throws Exception {
+    String url = "jdbc:derby:" + args[0];
+    Properties p = new Properties();
+    p.put("javax.jdo.PersistenceManagerFactoryClass", "org.datanucleus.api.jdo.JDOPersistenceManagerFactory");
+    p.put("javax.jdo.option.ConnectionURL", url + ";create=true");
+    p.put("javax.jdo.option.ConnectionDriverName", "org.apache.derby.jdbc.EmbeddedDriver");
+    p.put("javax.jdo.option.ConnectionUserName", "APP");
+    p.put("datanucleus.connectionPoolingType", "None");
+    p.put("datanucleus.identifierFactory", "datanucleus1");
+    p.put("datanucleus.rdbms.useLegacyNativeValueStrategy", "true");
+    p.put("datanucleus.plugin.pluginRegistryBundleCheck", "LOG");
+    p.put("datanucleus.autoCreateSchema", "true");
+    p.put("datanucleus.schema.autoCreateAll", "true");
+    PersistenceManager manager = JDOHelper.getPersistenceManagerFactory(p).getPersistenceManager();
+
+    // Asking for a class's extent makes its tables.
+    String mapping = new Scanner(ClassLoader.getSystemResourceAsStream("package.jdo"), "UTF-8").useDelimiter("\\A").next();
+    for (Matcher m = Pattern.compile("<class name=\"(\\w+)\"[^>]*table=").matcher(mapping); m.find(); ) {
+      if (!m.group().contains("embedded-only")) {
+        manager.getExtent(Class.forName("org.apache.hadoop.hive.metastore.model." + m.group(1)));
+      }
+    }
+    DriverManager.getConnection(url).createStatement().execute(
+        "CREATE TABLE SEQUENCE_TABLE (SEQUENCE_NAME VARCHAR(255) PRIMARY KEY, NEXT_VAL BIGINT NOT NULL)");
+    try {
+      DriverManager.getConnection(url + ";shutdown=true");
+    } catch (SQLException e) {
+      if (!e.getSQLState().equals("08006")) { // how Derby reports a clean shutdown
+        throw e;
+      }
+    }
+  }
+}

@@ -1,0 +1,153 @@
+package testenv
+
+import (
+	_ "embed" // for the schema maker's source
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+)
+
+// Hive is a release of the metastore. It is a [Need].
+type Hive struct {
+	Jars
+	Version    string
+	properties Properties // that this release needs to run on its own
+}
+
+// The metastore's releases. Hive23 is the one in [SparkJars], and so costs no download of its own.
+var (
+	Hive12 = oldHive("1.2.2")
+	Hive21 = oldHive("2.1.1")
+	Hive23 = Hive{Jars: SparkJars, Version: "2.3.9"}
+	Hive31 = standaloneHive("hive-standalone-metastore", "3.1.3", "3.1.0", Java8)
+	Hive40 = standaloneHive("hive-standalone-metastore-server", "4.0.1", "3.3.6", Java8)
+	Hive42 = standaloneHive("hive-standalone-metastore-server", "4.2.0", "3.4.1", Conda{Name: "java21", Packages: []string{"openjdk=21"}})
+)
+
+// hiveExtras are dependencies that a metastore does without, or that Maven Central lacks.
+var hiveExtras = []string{"jdk.tools:jdk.tools", "org.apache.hbase:*", "co.cask.tephra:*", "org.pentaho:*",
+	"org.apache.hadoop:hadoop-client-api"}
+
+func oldHive(version string) Hive {
+	return Hive{Version: version, Jars: Jars{
+		Name: "hive-" + version, Java: Java8, Exclude: hiveExtras,
+		Artifacts: []string{"org.apache.hive:hive-metastore:" + version, "org.apache.hadoop:hadoop-client:2.7.3"},
+		Lone:      []string{"org.apache.hive:hive-exec:" + version},
+	}}
+}
+
+func standaloneHive(artifact, version, hadoop string, java Conda) Hive {
+	return Hive{
+		Version: version,
+		Jars: Jars{
+			Name: "hive-" + version, Java: java, Exclude: hiveExtras,
+			Artifacts: []string{"org.apache.hive:" + artifact + ":" + version,
+				"org.apache.hadoop:hadoop-client:" + hadoop, "org.apache.derby:derby:10.14.2.0"},
+		},
+		// The defaults name classes of Hive's query engine.
+		properties: Properties{
+			"metastore.expression.proxy":    "org.apache.hadoop.hive.metastore.DefaultPartitionExpressionProxy",
+			"metastore.task.threads.always": "org.apache.hadoop.hive.metastore.events.EventCleanerTask",
+		},
+	}
+}
+
+//go:embed java/MetastoreSchema.java
+var metastoreSchemaSource string
+
+// MetastoreConfig describes a metastore. The zero value is a plain-text
+// [Hive23] with its warehouse in a temporary directory.
+type MetastoreConfig struct {
+	Hive      Hive
+	Warehouse string // a location, such as "hdfs://localhost:20001/warehouse"
+	// HadoopConfDir holds site files, such as those of an HDFS, that the
+	// server and its clients both get.
+	HadoopConfDir string
+	// Properties override hive-site.xml, for the server and its clients.
+	Properties Properties
+	JVM        JVM
+}
+
+// Metastore is a Hive metastore on Derby.
+type Metastore struct {
+	*Process
+	URI       string // "thrift://localhost:port"
+	Warehouse string
+	ConfDir   string // all that a client needs
+	port      int
+}
+
+// StartMetastore starts a metastore with only the default database. It needs c.Hive.
+func StartMetastore(t T, c MetastoreConfig) *Metastore {
+	t.Helper()
+	if c.Hive.Version == "" {
+		c.Hive = Hive23
+	}
+	dir, port := t.TempDir(), Port(t)
+	m := &Metastore{URI: "thrift://" + Addr(port), Warehouse: c.Warehouse, ConfDir: filepath.Join(dir, "client"), port: port}
+	if m.Warehouse == "" {
+		m.Warehouse = "file://" + filepath.Join(dir, "warehouse")
+	}
+	serverDir, database := filepath.Join(dir, "server"), filepath.Join(dir, "derby")
+	check(t, os.CopyFS(database, os.DirFS(c.Hive.emptyDatabase(t))))
+	if c.HadoopConfDir != "" {
+		check(t, os.CopyFS(serverDir, os.DirFS(c.HadoopConfDir)))
+		check(t, os.CopyFS(m.ConfDir, os.DirFS(c.HadoopConfDir)))
+	}
+
+	shared := Properties{"hive.metastore.warehouse.dir": m.Warehouse}
+	WriteFile(t, m.ConfDir, "hive-site.xml", shared.With(Properties{"hive.metastore.uris": m.URI}, c.Properties).XML())
+	WriteFile(t, serverDir, "hive-site.xml", shared.With(Properties{
+		"javax.jdo.option.ConnectionURL":     "jdbc:derby:" + database,
+		"hive.metastore.schema.verification": "false",
+		"datanucleus.autoCreateSchema":       "false", "datanucleus.fixedDatastore": "true",
+		"hive.metastore.server.min.threads": "2", "hive.hmshandler.retry.interval": "100ms",
+	}, c.Hive.properties, c.Properties).XML())
+
+	jvm := c.JVM
+	jvm.ClassPath = append([]string{serverDir}, jvm.ClassPath...)
+	jvm.Flags = slices.Concat(derbyFlags(dir), metastoreLogFlags(t, dir), jvm.Flags)
+	m.Process = Start(t, c.Hive.Command(t, jvm, "org.apache.hadoop.hive.metastore.HiveMetaStore", "-p", strconv.Itoa(port)))
+	m.WaitPort(port)
+	return m
+}
+
+// Restart kills the metastore if it is running, starts it on the same data, and waits until it is ready.
+func (m *Metastore) Restart() {
+	m.t.Helper()
+	m.Process.Restart()
+	m.WaitPort(m.port)
+}
+
+// metastoreLogFlags sends warnings to the console, in both generations of Log4j.
+func metastoreLogFlags(t T, dir string) []string {
+	t.Helper()
+	return []string{
+		"-Dlog4j.configuration=file:" + WriteFile(t, dir, "log4j.properties", Properties{
+			"log4j.rootLogger": "WARN, log", "log4j.appender.log": "org.apache.log4j.ConsoleAppender",
+			"log4j.appender.log.layout": "org.apache.log4j.SimpleLayout",
+		}.String()),
+		"-Dlog4j.configurationFile=" + WriteFile(t, dir, "log4j2.properties", Properties{
+			"rootLogger.level": "warn", "rootLogger.appenderRefs": "log", "rootLogger.appenderRef.log.ref": "log",
+			"appenders": "log", "appender.log.type": "Console", "appender.log.name": "log",
+		}.String()),
+	}
+}
+
+func derbyFlags(dir string) []string {
+	return []string{"-Dderby.system.home=" + dir, "-Dderby.locks.deadlockTimeout=1", "-Dderby.language.statementCacheSize=1000"}
+}
+
+// emptyDatabase returns a Derby database with the release's tables. Making it
+// takes most of a first start, so it is made once and cached.
+func (h Hive) emptyDatabase(t T) string {
+	t.Helper()
+	dir, err := cached("derby-"+h.Version, []string{h.Dir(t), metastoreSchemaSource}, func(dir string) error {
+		jvm := JVM{Flags: append(derbyFlags(dir), "-Dderby.system.durability=test")}
+		Run(t, h.SourceOn(t, jvm, metastoreSchemaSource, filepath.Join(dir, "derby")))
+		return nil
+	})
+	check(t, err)
+	return filepath.Join(dir, "derby")
+}
