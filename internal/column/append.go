@@ -254,3 +254,13 @@ func (b *Builder) Bytes(i int) []byte {
 	}
 	return b.values[i*b.width : (i+1)*b.width]
 }
+
+// Locate returns the row of an array or map that holds a row of its
+// Children, and the index there. It searches from the end.
+func (b *Builder) Locate(element int) (row, index int) {
+	offsets := b.offsets()
+	for row = b.n; int(offsets[row]) > element; {
+		row--
+	}
+	return row, element - int(offsets[row])
+}

@@ -1,0 +1,70 @@
+package json_test
+
+import (
+	"bytes"
+	stdjson "encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/hivepipe/hivepipe/format/json"
+	"github.com/hivepipe/hivepipe/internal/decoding/decodingtest"
+)
+
+func object(members ...string) string { return "{" + strings.Join(members, ",") + "}" }
+
+// BenchmarkDecode reports the time per message, for many shapes of input.
+func BenchmarkDecode(b *testing.B) {
+	flat := func(r *rand.Rand) string { return decodingtest.JSON(decodingtest.NewClick(r)) }
+	nested := func(r *rand.Rand) string { return decodingtest.JSON(decodingtest.NewOrder(r)) }
+	text := func(piece string, n int) func(*rand.Rand) string {
+		return func(r *rand.Rand) string {
+			return fmt.Sprintf(`{"id":%d,"body":"%s"}`, r.Int32(), strings.Repeat(piece, n+r.IntN(4)))
+		}
+	}
+	var wide []string
+	for i := range 200 {
+		wide = append(wide, fmt.Sprintf("column_%d %s", i, []string{"bigint", "string"}[i%2]))
+	}
+
+	for _, c := range []struct {
+		name, schema string
+		message      func(*rand.Rand) string
+	}{
+		{"flat", decodingtest.ClickSchema, flat},
+		{"nested", decodingtest.OrderSchema, nested},
+		{"pretty", decodingtest.OrderSchema, func(r *rand.Rand) string {
+			var out bytes.Buffer
+			if err := stdjson.Indent(&out, []byte(nested(r)), "", "  "); err != nil {
+				b.Fatal(err)
+			}
+			return out.String()
+		}},
+		{"shuffled", decodingtest.ClickSchema, func(r *rand.Rand) string {
+			members := strings.Split(strings.Trim(flat(r), "{}"), ",")
+			r.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+			return object(members...)
+		}},
+		{"unknown-keys", "order_id bigint, ts timestamp", nested},
+		{"sparse-10-of-200", strings.Join(wide, ","), func(r *rand.Rand) string {
+			var members []string
+			for group := range 10 {
+				i := 20*group + r.IntN(20)
+				members = append(members, fmt.Sprintf(`"column_%d":`+[]string{`%d`, `"v%d"`}[i%2], i, r.IntN(1e6)))
+			}
+			return object(members...)
+		}},
+		{"long-strings", "id int, body string", text("The quick brown fox jumps. ", 150)},
+		{"chinese", "id int, body string", text("实时数据写入数据仓库，", 10)},
+		{"chinese-escaped", "id int, body string", text(`\u5b9e\u65f6\u6570\u636e\u5199\u5165`, 10)},
+		{"escapes", "id int, body string", text(`{\"path\":\"\/a\/b\"}\n`, 10)},
+		{"bad-5-percent", decodingtest.ClickSchema, func(r *rand.Rand) string {
+			return append([]string{flat(r)[:50], `{"user_id":"n/a"}`}, flat(r))[min(r.IntN(40), 2)]
+		}},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			decodingtest.Benchmark(b, json.Format{IgnoreParseErrors: true}, c.schema, c.message)
+		})
+	}
+}

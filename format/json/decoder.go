@@ -1,0 +1,115 @@
+package json
+
+import (
+	"context"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/internal/decoding"
+)
+
+// The decoder scans a copy of the message that has a sentinel and padding
+// after it. The sentinel is no part of any token, so loops need not test for
+// the end, and the padding lets them load whole words. A syntax error sets
+// err and returns the sentinel's position, at which every caller stops in turn.
+const (
+	sentinel = 0xff
+	padding  = 48
+)
+
+type decoder struct {
+	decoding.Rows
+	root *object
+
+	buf []byte // the message, the sentinel and the padding
+	end int    // where the sentinel is
+	bom int    // bytes of the message before buf
+	err error
+
+	scratch []byte // the last string that had to be rewritten
+	folded  []byte
+	keys    decoding.Keys
+}
+
+// Decode implements format.Decoder.
+func (d *decoder) Decode(_ context.Context, msg []byte) (int, error) {
+	if err := d.Begin(msg); err != nil {
+		return 0, err
+	}
+	text := decoding.TrimBOM(msg)
+	if len(text)+padding > len(d.buf) {
+		d.buf = make([]byte, len(text)+len(text)/2+padding)
+	}
+	d.end, d.bom, d.err = copy(d.buf, text), len(msg)-len(text), nil
+	d.buf[d.end] = sentinel
+
+	first := d.Len()
+	row := first
+	for i := d.blanks(0); i < d.end; i = d.blanks(i) {
+		switch {
+		case d.buf[i] == '{':
+			i = d.object(d.root, i, row)
+			row++
+		case d.buf[i] == '[':
+			i, row = d.rows(i, row)
+		case row == first && d.word(i, "null") && d.blanks(i+4) == d.end:
+			i = d.end // a tombstone, as some producers write one
+		case row == first:
+			i = d.fail(i, "an object")
+		default:
+			i = d.fail(i, "the end of the message, or another object")
+		}
+	}
+	if d.err == nil {
+		return d.End(row - first)
+	}
+	if decoding.IsUTF16(msg) {
+		d.err = decoding.ErrUTF16
+	}
+	return 0, d.Reject(d.err)
+}
+
+// rows reads a top-level array.
+func (d *decoder) rows(i, row int) (end, next int) {
+	i, more := d.open(i, ']')
+	for ; more; row++ {
+		if d.buf[i] != '{' {
+			return d.fail(i, "an object"), row
+		}
+		i, more = d.next(d.object(d.root, i, row), ']')
+	}
+	return i, row
+}
+
+// Flush implements format.Decoder. It lets go of what a huge message needed.
+func (d *decoder) Flush() arrow.RecordBatch {
+	if len(d.buf) > 4<<20 {
+		d.buf, d.scratch, d.folded, d.keys = nil, nil, nil, decoding.Keys{}
+	}
+	return d.Rows.Flush()
+}
+
+// syntaxError puts off wording until it is asked for.
+type syntaxError struct {
+	offset int
+	found  []byte // nil at the end of the message
+	want   string
+}
+
+func (e *syntaxError) Error() string {
+	found := "the end of the message"
+	if e.found != nil {
+		found = fmt.Sprintf("%.12q", e.found)
+	}
+	return fmt.Sprintf("invalid JSON at byte %d: expected %s, found %s", e.offset, e.want, found)
+}
+
+func (d *decoder) fail(i int, want string) int {
+	if d.err == nil {
+		i = min(i, d.end)
+		d.err = &syntaxError{d.bom + i, append([]byte(nil), d.buf[i:min(i+12*utf8.UTFMax, d.end)]...), want}
+	}
+	return d.end
+}

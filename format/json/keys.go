@@ -1,0 +1,153 @@
+package json
+
+import (
+	"math/bits"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/hivepipe/hivepipe/internal/column"
+)
+
+const wantKey = "a key in double quotes"
+
+// A key is remembered if it is short and there is room, so that a stream of
+// ever new keys takes no more memory.
+const (
+	maxKeyLength = 256
+	spareKeys    = 512
+)
+
+// key is one spelling of a key that an object has had.
+type key struct {
+	// The bytes from the comma to the value, blanks and all, as last seen.
+	// The first 16 are also in words, under masks.
+	words, masks [2]uint64
+	lead         []byte
+
+	next  *key  // what came after it last time
+	field *node // nil if it names none
+	exact bool
+
+	name string
+	hash uint64
+}
+
+// object matches the keys of a JSON object to columns or struct fields.
+//
+// A producer writes its keys in much the same order every time, so the key
+// that came next last time is tried first, in two word compares.
+type object struct {
+	fields   []*node
+	required bool // FailOnMissingField
+
+	start    key // stands before the first key
+	stranger key // stands for any key that is not remembered, and never matches
+	table    []*key
+	count    int
+	folded   map[string]*node
+}
+
+func newObject(names []string, builders []*column.Builder, required bool) *object {
+	o := &object{required: required, table: make([]*key, 16), folded: make(map[string]*node, len(names))}
+	o.stranger = key{words: [2]uint64{1}, next: &o.stranger}
+	o.start.next = &o.stranger
+	for i, name := range names {
+		n := newNode(builders[i], required)
+		o.fields = append(o.fields, n)
+		if folded := strings.ToLower(name); o.folded[folded] == nil {
+			o.folded[folded] = n
+		}
+		o.remember(name, hashKey([]byte(name+"padding."), len(name)), n, true)
+	}
+	return o
+}
+
+// hashKey hashes text[:n], where text goes on for at least another word.
+func hashKey(text []byte, n int) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	hash, i := uint64(n), 0
+	for ; i+8 < n; i += 8 {
+		hash = bits.RotateLeft64((hash^load(text, i))*odd, 29)
+	}
+	hash = (hash ^ load(text, i)&lowBytes(n-i)) * odd
+	return (hash ^ hash>>32) * odd >> 32
+}
+
+// lowBytes returns a mask of the first n bytes of a word, for any n from 0 up.
+func lowBytes(n int) uint64 { return 1<<uint(8*n) - 1 }
+
+func (o *object) remember(name string, hash uint64, field *node, exact bool) *key {
+	if o.count++; 4*o.count > len(o.table) {
+		old := o.table
+		o.table = make([]*key, 2*len(old))
+		for _, k := range old {
+			if k != nil {
+				o.insert(k)
+			}
+		}
+	}
+	k := &key{words: o.stranger.words, next: &o.stranger, field: field, exact: exact, name: name, hash: hash}
+	o.insert(k)
+	return k
+}
+
+func (o *object) insert(k *key) {
+	at, mask := k.hash, uint64(len(o.table)-1)
+	for o.table[at&mask] != nil {
+		at++
+	}
+	o.table[at&mask] = k
+}
+
+// lookUp reads a key that was not the one predicted. It returns the key and
+// the start of its value, or nil after a syntax error.
+func (d *decoder) lookUp(o *object, start int) (*key, int) {
+	buf, i := d.buf, d.blanks(start)
+	if buf[i] != '"' {
+		return nil, d.fail(i, wantKey)
+	}
+	end := plainEnd(buf, i+1)
+	name := buf[i+1 : end]
+	if end++; buf[end-1] != '"' {
+		if name, end = d.text(i); !utf8.Valid(name) {
+			return nil, d.fail(i, "a key in UTF-8")
+		}
+		d.scratch = append(append(d.scratch[:0], name...), "padding."...)
+		name = d.scratch[:len(name)]
+	}
+	if end = d.colon(end); end == d.end {
+		return nil, d.fail(end, "a value")
+	}
+
+	hash, mask := hashKey(name[:cap(name)], len(name)), uint64(len(o.table)-1)
+	k := o.table[hash&mask]
+	for at := hash + 1; k != nil && (k.hash != hash || k.name != string(name)); at++ {
+		k = o.table[at&mask]
+	}
+	if k == nil {
+		if k = d.newKey(o, name, hash); k == &o.stranger {
+			return k, end
+		}
+	}
+	if n := end - start; n != len(k.lead) && n <= 2*maxKeyLength {
+		k.lead = append(k.lead[:0], buf[start:end]...)
+		k.masks = [2]uint64{lowBytes(n), lowBytes(max(n-8, 0))}
+		k.words = [2]uint64{load(buf, start) & k.masks[0], load(buf, start+8) & k.masks[1]}
+	}
+	return k, end
+}
+
+func (d *decoder) newKey(o *object, name []byte, hash uint64) *key {
+	d.folded = d.folded[:0]
+	for rest := name; len(rest) > 0; {
+		r, size := utf8.DecodeRune(rest)
+		d.folded, rest = utf8.AppendRune(d.folded, unicode.ToLower(r)), rest[size:]
+	}
+	field := o.folded[string(d.folded)]
+	if len(name) > maxKeyLength || o.count >= 3*len(o.fields)+spareKeys {
+		o.stranger.field = field
+		return &o.stranger
+	}
+	return o.remember(string(name), hash, field, false)
+}

@@ -1,0 +1,75 @@
+package json
+
+import (
+	"math"
+	"math/bits"
+)
+
+var powersOfTen = [...]uint64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
+
+// maxDigits is how many digits always fit an int64.
+const maxDigits = 18
+
+// leadingDigits returns the value and the count of the digits that w starts with.
+func leadingDigits(w uint64) (v uint64, n int) {
+	w ^= '0' * ones
+	n = firstMarked((w | (w + 0x76*ones)) & highs)
+	w <<= uint(64 - 8*n)
+	// Each step joins neighbours: digits to pairs, pairs to fours, fours to eight.
+	w = w * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	w = w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return w * (10000<<32 + 1) >> 32, n
+}
+
+// plainNumber reads the usual number: at most maxDigits, and no exponent. It
+// is v divided by 10^scale. Anything else, right or wrong, gives an end of 0.
+func plainNumber(buf []byte, i int) (v int64, scale, end int) {
+	sign := int64(1)
+	if buf[i] == '-' {
+		sign = -1
+		i++
+	}
+	start := i
+	u, n := leadingDigits(load(buf, i))
+	if n == 0 || buf[i] == '0' && n > 1 {
+		return 0, 0, 0
+	}
+	for i += n; n == 8; i += n {
+		var more uint64
+		more, n = leadingDigits(load(buf, i))
+		u = u*powersOfTen[n] + more
+	}
+	digits := i - start
+	if buf[i] == '.' {
+		for i, n = i+1, 8; n == 8; i += n {
+			var more uint64
+			more, n = leadingDigits(load(buf, i))
+			u = u*powersOfTen[n] + more
+			scale += n
+		}
+		if scale == 0 {
+			return 0, 0, 0
+		}
+	}
+	if digits+scale > maxDigits || buf[i]|0x20 == 'e' || u == 0 && sign < 0 {
+		return 0, 0, 0
+	}
+	return sign * int64(u), scale, i
+}
+
+// quotient returns the float64 nearest to v divided by 10^scale.
+func quotient(v int64, scale int) float64 {
+	size, divisor := uint64(max(v, -v)), powersOfTen[scale]
+	if size < 1<<53 { // both are exact, so the division rounds once
+		return float64(v) / float64(int64(divisor))
+	}
+	// Take at least 62 bits of the quotient, and one more to show a remainder.
+	up, down := bits.LeadingZeros64(size)-2, bits.LeadingZeros64(divisor)
+	q, remainder := bits.Div64(size<<up, 0, divisor<<down)
+	if remainder != 0 {
+		q |= 1
+	}
+	return math.Copysign(float64(int64(q)), float64(v)) * math.Float64frombits(uint64(1023-64-up+down)<<52)
+}

@@ -1,0 +1,194 @@
+package json
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/decoding"
+	"github.com/hivepipe/hivepipe/internal/literal"
+)
+
+var (
+	errNoUnit    = decoding.NoUnit("json")
+	errNotArray  = errors.New("it is not an array")
+	errNotObject = errors.New("it is not an object")
+	errNotString = errors.New("it is not a string")
+)
+
+// node is a place in the schema that values are read into.
+type node struct {
+	b       *column.Builder
+	kind    catalog.Kind
+	exact   bool    // whether the key that last set it had its exact name
+	mark    int     // from when it was last set
+	column  int     // its position in the schema, or -1 if it is nested
+	object  *object // of a struct or union
+	element *node   // of an array, or a map's value
+}
+
+func newNode(b *column.Builder, required bool) *node {
+	t := b.Type()
+	n := &node{b: b, kind: t.Kind, column: -1}
+	switch t.Kind {
+	case catalog.Array, catalog.Map:
+		n.element = newNode(b.Children[len(b.Children)-1], required)
+	case catalog.Struct:
+		n.object = newObject(t.Fields.Names(), b.Children, required)
+	case catalog.Union:
+		tags := make([]string, len(t.Fields))
+		for i := range tags {
+			tags[i] = strconv.Itoa(i)
+		}
+		n.object = newObject(tags, b.Children[1:], required)
+		n.object.required = false
+	}
+	return n
+}
+
+// value appends the value at i to n, and returns its end. It takes the usual
+// spelling of each type itself, and leaves all others to [decoder.convert].
+func (d *decoder) value(n *node, i int) int {
+	buf, b := d.buf, n.b
+	switch c := buf[i]; n.kind {
+	case catalog.String:
+		if c == '"' {
+			if end := plainEnd(buf, i+1); buf[end] == '"' {
+				b.AppendPrefix(buf[i+1:], end-i-1)
+				return end + 1
+			}
+		}
+	case catalog.BigInt:
+		if v, scale, end := plainNumber(buf, i); end > 0 && scale == 0 {
+			b.AppendInt64(v)
+			return end
+		}
+	case catalog.Int:
+		if v, scale, end := plainNumber(buf, i); end > 0 && scale == 0 && v == int64(int32(v)) {
+			b.AppendInt32(int32(v))
+			return end
+		}
+	case catalog.SmallInt, catalog.TinyInt:
+		if v, scale, end := plainNumber(buf, i); end > 0 && scale == 0 && b.AppendInt(v) {
+			return end
+		}
+	case catalog.Double:
+		if v, scale, end := plainNumber(buf, i); end > 0 {
+			b.AppendFloat64(quotient(v, scale))
+			return end
+		}
+	case catalog.Float:
+		if v, scale, end := plainNumber(buf, i); end > 0 && max(v, -v) < 1<<24 && scale <= 10 {
+			b.AppendFloat32(float32(v) / float32(int64(powersOfTen[scale]))) // both are exact
+			return end
+		}
+	case catalog.Decimal:
+		if v, scale, end := plainNumber(buf, i); end > 0 {
+			t := b.Type()
+			zeros := t.Scale - scale
+			if room := min(t.Precision, maxDigits) - zeros; zeros >= 0 && room >= 0 && uint64(max(v, -v)) < powersOfTen[room] {
+				b.AppendDecimal(decimal128.FromI64(v * int64(powersOfTen[zeros])))
+				return end
+			}
+		}
+	case catalog.Boolean:
+		if d.word(i, "true") {
+			b.AppendBool(true)
+			return i + 4
+		} else if d.word(i, "false") {
+			b.AppendBool(false)
+			return i + 5
+		}
+	case catalog.Timestamp:
+		if c == '"' {
+			if v, size, zoned := d.Parser.TimestampPrefix(buf[i+1:]); size > 0 && buf[i+1+size] == '"' {
+				if b.AppendTimestamp(v); !zoned {
+					d.WallClock(n.column)
+				}
+				return i + size + 2
+			}
+		} else if count, scale, end := plainNumber(buf, i); end > 0 && scale == 0 && d.Parser.EpochUnit != 0 {
+			if v, err := d.Parser.Instant(literal.SplitEpoch(count, d.Parser.EpochUnit)); err == nil {
+				b.AppendTimestamp(v)
+				return end
+			}
+		}
+	case catalog.Struct:
+		if c == '{' {
+			i = d.object(n.object, i, b.Len())
+			b.EndStruct()
+			return i
+		}
+	case catalog.Array:
+		if c == '[' {
+			return d.array(n, i)
+		}
+	case catalog.Map:
+		if c == '{' {
+			return d.entries(n, i, nil)
+		}
+	case catalog.Union:
+		if c == '{' {
+			return d.union(n, i)
+		}
+	}
+	return d.convert(n, i)
+}
+
+// convert appends any value to any type, or records why it cannot.
+func (d *decoder) convert(n *node, i int) int {
+	var (
+		text, shown []byte
+		end         int
+	)
+	c := d.buf[i]
+	switch {
+	case isBlank(c):
+		return d.value(n, d.blanks(i))
+	case d.word(i, "null"):
+		n.b.AppendNull()
+		return i + 4
+	case c == '"':
+		if text, end = d.text(i); d.err == nil {
+			shown = d.buf[i+1 : end-1]
+		}
+	default:
+		end = d.skip(i, 1)
+		text, shown = d.buf[i:end], d.buf[i:end]
+	}
+	if d.err != nil {
+		return end
+	}
+	if err := d.store(n, c, text); errors.Is(err, literal.ErrNoUnit) {
+		d.Fault(n.b, shown, errNoUnit)
+	} else if err != nil {
+		d.Fault(n.b, shown, err)
+	}
+	return end
+}
+
+// store appends the contents of a string, or else a value as it is spelled.
+// The value starts with first.
+func (d *decoder) store(n *node, first byte, text []byte) error {
+	switch {
+	case n.kind == catalog.Array:
+		return errNotArray
+	case n.kind.IsNested():
+		return errNotObject
+	case first == '"':
+	case n.kind == catalog.Binary:
+		return errNotString
+	case n.kind.IsText() && (first == '{' || first == '['):
+		text = d.compact(text)
+	case n.kind == catalog.Timestamp && (isDigit(first) || first == '-'):
+		v, err := d.Parser.Epoch(text)
+		if err == nil {
+			n.b.AppendTimestamp(v)
+		}
+		return err
+	}
+	return d.Text(n.b, n.column, text)
+}

@@ -1,0 +1,129 @@
+// Package decodingtest helps to test and measure message formats.
+package decodingtest
+
+import (
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/literal"
+)
+
+// Decoder is a decoder that is checked for leaks when its test ends.
+type Decoder struct {
+	format.Decoder
+	t      testing.TB
+	schema catalog.Schema
+	rows   int
+}
+
+// Schema parses a list of columns.
+func Schema(t testing.TB, columns string) catalog.Schema {
+	t.Helper()
+	schema, err := catalog.ParseSchema(columns)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema
+}
+
+// New returns a decoder of f for a list of columns.
+func New(t testing.TB, f format.MessageFormat, columns string, env format.Env) *Decoder {
+	t.Helper()
+	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
+	env.Allocator = mem
+	schema := Schema(t, columns)
+	d, err := f.NewDecoder(schema, env)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		d.Release()
+		mem.AssertSize(t, 0)
+	})
+	return &Decoder{Decoder: d, t: t, schema: schema}
+}
+
+// Add decodes a message, and fails the test unless any error is the message's.
+func (d *Decoder) Add(msg string) *format.RecordError {
+	d.t.Helper()
+	n, err := d.Decode(d.t.Context(), []byte(msg))
+	d.rows += n
+	var fault *format.RecordError
+	if err != nil && (!errors.As(err, &fault) || fault.Kept != (n > 0)) {
+		d.t.Fatalf("%q gave %d rows and %#v: %v", msg, n, err, err)
+	}
+	return fault
+}
+
+// Rows flushes, and returns each row as its values in JSON, with commas between.
+func (d *Decoder) Rows() []string {
+	d.t.Helper()
+	rec := d.Flush()
+	defer rec.Release()
+	if int(rec.NumRows()) != d.rows {
+		d.t.Fatalf("Flush gave %d rows, and Decode counted %d", rec.NumRows(), d.rows)
+	}
+	d.rows = 0
+	rows := make([]string, rec.NumRows())
+	for i := range rows {
+		values := make([]string, len(d.schema))
+		for k, c := range d.schema {
+			values[k] = string(literal.AppendJSON(nil, c.Type, rec.Column(k), i))
+		}
+		rows[i] = strings.Join(values, ",")
+	}
+	return rows
+}
+
+// Expect checks what a message gives, which is its rows with a line each and
+// then, after a "!", part of its error. It does so twice in one batch, as a
+// decoder may learn from a message, or leave some of a bad one behind.
+func (d *Decoder) Expect(msg, want string) {
+	d.t.Helper()
+	wantRows, wantErr, bad := strings.Cut(want, "!")
+	for range 2 {
+		if err := d.Add(msg); bad != (err != nil) || bad && !strings.Contains(err.Error(), wantErr) {
+			d.t.Errorf("%.200q: got the error %v, want %s", msg, err, want)
+		}
+	}
+	if got := strings.Join(d.Rows(), "\n"); got != strings.TrimSpace(wantRows+"\n"+wantRows) {
+		d.t.Errorf("%.200q twice: got\n%s\nwant twice\n%s", msg, got, wantRows)
+	}
+}
+
+// Benchmark decodes one message per iteration, and flushes every few thousand.
+func Benchmark(b *testing.B, f format.MessageFormat, columns string, message func(*rand.Rand) string) {
+	d, err := f.NewDecoder(Schema(b, columns), format.Env{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer d.Release()
+	r := rand.New(rand.NewPCG(1, 2))
+	messages, size := make([][]byte, 4096), 0
+	for i := range messages {
+		messages[i] = []byte(message(r))
+		size += len(messages[i])
+	}
+	b.SetBytes(int64(size / len(messages)))
+	b.ReportAllocs()
+	ctx, bad := b.Context(), 0
+	for i := 0; b.Loop(); i++ {
+		if _, err := d.Decode(ctx, messages[i]); err != nil {
+			bad++
+		}
+		if i == len(messages)-1 {
+			d.Flush().Release()
+			i = -1
+		}
+	}
+	if bad > b.N/10+10 {
+		b.Errorf("%d of %d messages were bad", bad, b.N)
+	}
+	b.ReportMetric(float64(size/len(messages)), "B/msg")
+}
