@@ -12,7 +12,7 @@ func (p *Pattern) Append(dst []byte, t time.Time) []byte { return p.appendItems(
 func (p *Pattern) appendItems(dst []byte, items []item, t time.Time) []byte {
 	for i := range items {
 		switch it := &items[i]; {
-		case it.field == literal:
+		case it.field == verbatim:
 			dst = append(dst, it.text...)
 		case it.field == optional:
 			dst = p.appendItems(dst, it.items, t)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/literal"
 )
 
 // Parsed is a time that was read from text.
@@ -72,7 +73,7 @@ func (p *Pattern) parseItems(r *Parsed, items []item, text string, pos int) (int
 	for i := range items {
 		it := &items[i]
 		switch it.field {
-		case literal:
+		case verbatim:
 			if !hasPrefixFold(text[pos:], it.text) {
 				return 0, false
 			}
@@ -201,7 +202,7 @@ func (r *Parsed) resolve(lenient bool) bool {
 	nanos := int64(r.get(fraction, 0)) + int64(r.get(milli, 0))*1e6
 	r.Clock = catalog.DateTime{Sec: date.Unix() + int64(h)*3600 + int64(m)*60 + int64(s) + nanos/1e9, Nsec: nanos % 1e9}
 	r.Zoned, r.Offset = r.has(offset) || r.has(zoneName), r.get(offset, r.get(zoneName, 0))
-	return InRange(r.Clock) && (lenient || dateOK && hourOK && m < 60 && s < 60 && (h < 24 || m+s == 0 && nanos == 0))
+	return literal.InRange(r.Clock) && (lenient || dateOK && hourOK && m < 60 && s < 60 && (h < 24 || m+s == 0 && nanos == 0))
 }
 
 func (r *Parsed) date() (date time.Time, valid bool) {

@@ -30,12 +30,13 @@ type Pattern struct {
 	dialect Dialect
 	items   []item
 	finest  Unit
+	zoned   bool
 }
 
 type field uint8
 
 const (
-	literal field = iota
+	verbatim field = iota
 	optional
 	year
 	weekYear
@@ -138,6 +139,9 @@ func (p *Pattern) String() string { return p.text }
 // longer, all times of one day format alike; otherwise all within one unit do.
 func (p *Pattern) Finest() Unit { return p.finest }
 
+// Zoned reports whether the pattern shows an offset or a zone.
+func (p *Pattern) Zoned() bool { return p.zoned }
+
 // compile reads items up to the end or an unmatched ].
 func (p *Pattern) compile(text string) (items []item, rest string, err error) {
 	for text != "" && (text[0] != ']' || p.dialect == Legacy) {
@@ -182,12 +186,12 @@ func (p *Pattern) letter(c byte, count int) (item, error) {
 		return item{}, errors.New("a fraction has at most 9 digits")
 	}
 	it := item{field: f, letter: c, count: count}
-	p.finest = min(p.finest, it.unit())
+	p.finest, p.zoned = min(p.finest, it.unit()), p.zoned || f >= offset
 	return it, nil
 }
 
 // unquote reads quoted text, in and outside of which two quotes stand for one.
-func unquote(text string) (literal, rest string, err error) {
+func unquote(text string) (plain, rest string, err error) {
 	if strings.HasPrefix(text, "''") {
 		return "'", text[2:], nil
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/literal"
 )
 
 // Unit is a unit of the clock or the calendar. Finer units are smaller.
@@ -36,15 +37,6 @@ var sizes = [...]int64{1, 1e3, 1e6, 1, 60, 3600, SecondsPerDay, 7 * SecondsPerDa
 // SecondsPerDay is the length of every day on a wall clock.
 const SecondsPerDay = 24 * 60 * 60
 
-// The first second of the year 0, and the last of 9999.
-const (
-	minSecond = -62167219200
-	maxSecond = 253402300799
-)
-
-// InRange reports whether t lies in the years 0 to 9999.
-func InRange(t catalog.DateTime) bool { return t.Sec >= minSecond && t.Sec <= maxSecond }
-
 // ParseUnit reads a unit's name, singular or plural, in any case.
 func ParseUnit(name string) (Unit, bool) {
 	i := slices.Index(unitNames, strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(name)), "S"))
@@ -63,8 +55,8 @@ func FloorDiv(a, b int64) int64 {
 	return q
 }
 
-// Add returns t moved by n units, and whether that is [InRange]. A day that
-// the new month lacks becomes its last.
+// Add returns t moved by n units, and whether that lies in the years 1 to 9999.
+// A day that the new month lacks becomes its last.
 func (u Unit) Add(t catalog.DateTime, n int64) (catalog.DateTime, bool) {
 	const tooFar = 1 << 40 // beyond any date, and safe to multiply
 	switch size := sizes[u]; {
@@ -82,7 +74,7 @@ func (u Unit) Add(t catalog.DateTime, n int64) (catalog.DateTime, bool) {
 		last := time.Date(y, m+time.Month(n*size)+1, 0, 0, 0, 0, 0, time.UTC)
 		t.Sec += last.Unix() - int64(max(last.Day()-d, 0))*SecondsPerDay - Day.Floor(t).Sec
 	}
-	return t, InRange(t)
+	return t, literal.InRange(t)
 }
 
 // Floor returns the start of the unit that holds t. A week starts on Sunday.

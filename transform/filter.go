@@ -1,0 +1,72 @@
+package transform
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/catalog"
+)
+
+// Filter keeps the rows for which condition is true, and not those for which
+// it is false or NULL.
+func Filter(condition Expr) Transform {
+	return opener(func(_ context.Context, in catalog.Schema, env Env) (Step, error) {
+		ps, err := newCondition(in, env, condition)
+		if err != nil {
+			return nil, err
+		}
+		return newFilter(in, env, func(_ context.Context, dst []int32, batch arrow.RecordBatch) ([]int32, error) {
+			p := ps.get()
+			defer ps.put(p)
+			return p.matching(dst, batch.Columns(), int(batch.NumRows()))
+		}), nil
+	})
+}
+
+func newCondition(in catalog.Schema, env Env, condition Expr) (*programs, error) {
+	ps, err := newPrograms(in, env, condition)
+	switch {
+	case err != nil:
+		return nil, err
+	case isVoid(ps.types[0]):
+		return newPrograms(in, env, Null(booleanType))
+	case ps.types[0].Kind != catalog.Boolean:
+		err := fmt.Errorf("a condition must be boolean, not %s", ps.types[0])
+		return nil, &ExprError{Expr: condition.String(), Position: condition.pos, Err: err}
+	}
+	return ps, nil
+}
+
+// filter keeps the rows that choose appends to dst.
+type filter struct {
+	schema  catalog.Schema
+	env     Env
+	choose  chooser
+	scratch sync.Pool // of *[]int32
+}
+
+type chooser func(ctx context.Context, dst []int32, batch arrow.RecordBatch) ([]int32, error)
+
+func newFilter(in catalog.Schema, env Env, choose chooser) *filter {
+	return &filter{schema: in, env: env, choose: choose, scratch: sync.Pool{New: func() any { return new([]int32) }}}
+}
+
+func (f *filter) Schema() catalog.Schema { return f.schema }
+
+func (f *filter) Apply(ctx context.Context, batch arrow.RecordBatch) (_ arrow.RecordBatch, err error) {
+	rows := f.scratch.Get().(*[]int32)
+	defer f.scratch.Put(rows)
+	if *rows, err = f.choose(ctx, (*rows)[:0], batch); err != nil {
+		return nil, err
+	}
+	if len(*rows) == int(batch.NumRows()) {
+		batch.Retain()
+		return batch, nil
+	}
+	return newRecord(batch.Schema(), take(nil, f.env.Allocator, f.schema, batch.Columns(), *rows), len(*rows)), nil
+}
+
+func (*filter) Close() error { return nil }

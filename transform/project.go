@@ -1,0 +1,157 @@
+package transform
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/catalog"
+)
+
+// Select makes a column of each expression, and drops all others. A column
+// has its [Expr.Name], or failing that EXPR$ and its position from 0. One that
+// is merely passed on is not copied.
+func Select(columns ...Expr) Transform {
+	return projecting(func(catalog.Schema) ([]Expr, error) { return columns, nil })
+}
+
+// With adds a computed column at the end, or replaces the column of that name.
+func With(name string, value any) Transform {
+	return projecting(func(in catalog.Schema) ([]Expr, error) {
+		if name == "" {
+			return nil, errors.New("a computed column needs a name")
+		}
+		exprs := allColumns(in)
+		if i := in.Index(name); i >= 0 {
+			exprs[i] = Lit(value).As(in[i].Name)
+			return exprs, nil
+		}
+		return append(exprs, Lit(value).As(name)), nil
+	})
+}
+
+// Drop removes columns.
+func Drop(names ...string) Transform {
+	return editing(slices.Values(names), func(Expr, string) Expr { return Expr{} })
+}
+
+// Rename gives columns new names, all at once. The keys are the old names.
+func Rename(names map[string]string) Transform {
+	return editing(maps.Keys(names), func(c Expr, name string) Expr { return c.As(names[name]) })
+}
+
+// Cast converts columns in place, as [Expr.Cast] does. The keys are their names.
+func Cast(types map[string]catalog.Type) Transform {
+	return editing(maps.Keys(types), func(c Expr, name string) Expr { return c.Cast(types[name]).As(c.Name()) })
+}
+
+// Conform makes batches of the schema to, from columns of the same names in
+// any case. Other columns are dropped, and a missing one is an error. Values
+// are cast, the fields of structs by name, and one that does not fit is a bad
+// record: text too long for a varchar or char is never cut. A column that is
+// already of its type costs nothing.
+func Conform(to catalog.Schema) Transform {
+	return projecting(func(catalog.Schema) ([]Expr, error) {
+		exprs := make([]Expr, len(to))
+		for i, c := range to {
+			exprs[i] = Col(c.Name).convert(opAssign, c.Type).As(c.Name)
+		}
+		return exprs, nil
+	})
+}
+
+func allColumns(in catalog.Schema) []Expr {
+	exprs := make([]Expr, len(in))
+	for i, c := range in {
+		exprs[i] = Expr{op: opColumn, name: c.Name, value: i}
+	}
+	return exprs
+}
+
+// editing replaces the named columns, or drops them if edit returns no Expr.
+func editing(names iter.Seq[string], edit func(column Expr, name string) Expr) Transform {
+	return projecting(func(in catalog.Schema) ([]Expr, error) {
+		columns := allColumns(in)
+		exprs := slices.Clone(columns)
+		var errs []error
+		for _, name := range slices.Sorted(names) {
+			i, err := find(in, name, "column")
+			if errs = append(errs, err); err == nil {
+				exprs[i] = edit(columns[i], name)
+			}
+		}
+		exprs = slices.DeleteFunc(exprs, func(e Expr) bool { return e.op == "" })
+		for i, e := range exprs {
+			for j, other := range exprs {
+				if e.alias != "" && i != j && other.Name() == e.alias {
+					return nil, fmt.Errorf("two columns would be named %s", e.alias)
+				}
+			}
+		}
+		return exprs, errors.Join(errs...)
+	})
+}
+
+func projecting(columns func(in catalog.Schema) ([]Expr, error)) Transform {
+	return opener(func(_ context.Context, in catalog.Schema, env Env) (Step, error) {
+		exprs, err := columns(in)
+		if err != nil {
+			return nil, err
+		}
+		ps, err := newPrograms(in, env, exprs...)
+		if err != nil {
+			return nil, err
+		}
+		p := &projection{programs: ps, schema: make(catalog.Schema, len(exprs)), same: len(exprs) == len(in)}
+		for i, e := range exprs {
+			p.schema[i] = catalog.Column{Name: cmp.Or(e.Name(), unnamed(i)), Type: ps.types[i]}
+			if source := ps.columns[i] - 1; source >= 0 {
+				p.schema[i].Comment = in[source].Comment
+			}
+			p.same = p.same && ps.columns[i] == i+1
+		}
+		p.arrow = p.schema.Arrow()
+		p.same = p.same && p.arrow.Equal(in.Arrow())
+		return p, nil
+	})
+}
+
+func unnamed(position int) string { return "EXPR$" + strconv.Itoa(position) }
+
+type projection struct {
+	programs *programs
+	schema   catalog.Schema
+	arrow    *arrow.Schema
+	same     bool // as the input
+}
+
+func (p *projection) Schema() catalog.Schema { return p.schema }
+
+func (p *projection) Apply(_ context.Context, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+	if p.same {
+		batch.Retain()
+		return batch, nil
+	}
+	program := p.programs.get()
+	defer p.programs.put(program)
+	rows := int(batch.NumRows())
+	columns := make([]arrow.Array, 0, len(p.schema))
+	for i, c := range p.schema {
+		arr, err := program.compute(i, batch.Columns(), rows)
+		if err != nil {
+			releaseAll(columns)
+			return nil, blame(c.Name, err)
+		}
+		columns = append(columns, arr)
+	}
+	return newRecord(p.arrow, columns, rows), nil
+}
+
+func (*projection) Close() error { return nil }
