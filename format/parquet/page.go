@@ -1,0 +1,86 @@
+package parquet
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/apache/thrift/lib/go/thrift"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+	meta "github.com/xitongsys/parquet-go/parquet"
+)
+
+// maxPageBytes bounds a page before compression, in writing and in reading.
+const maxPageBytes = 256 << 20
+
+func (c Compression) codec() meta.CompressionCodec {
+	return [...]meta.CompressionCodec{
+		Snappy: meta.CompressionCodec_SNAPPY, Uncompressed: meta.CompressionCodec_UNCOMPRESSED,
+		Gzip: meta.CompressionCodec_GZIP, Zstd: meta.CompressionCodec_ZSTD,
+	}[c]
+}
+
+// pageWriter holds the buffers and codecs that pages pass through.
+type pageWriter struct {
+	body, compressed []byte
+	header           *thrift.TMemoryBuffer
+	protocol         *thrift.TCompactProtocol
+	gzip             *gzip.Writer
+	zstd             *zstd.Encoder
+}
+
+// writePage compresses body into a page, and adds its size before that to rawSize.
+func (s *workspace) writePage(to *rope, rawSize *int64, body []byte, header meta.PageHeader) error {
+	if len(body) > maxPageBytes {
+		return fmt.Errorf("a row needs a page of %d bytes, and the limit is %d", len(body), maxPageBytes)
+	}
+	compressed, err := s.compress(s.format.Compression, body)
+	if err != nil {
+		return err
+	}
+	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(compressed))
+	header.Crc = new(int32(crc32.ChecksumIEEE(compressed)))
+	if s.header == nil {
+		s.header = thrift.NewTMemoryBuffer()
+		s.protocol = thrift.NewTCompactProtocolConf(s.header, nil)
+	}
+	s.header.Reset()
+	if err := header.Write(context.Background(), s.protocol); err != nil {
+		return err
+	}
+	to.write(&s.arena, s.header.Bytes())
+	to.write(&s.arena, compressed)
+	*rawSize += int64(s.header.Len() + len(body))
+	return nil
+}
+
+func (p *pageWriter) compress(codec Compression, body []byte) (_ []byte, err error) {
+	switch codec {
+	case Uncompressed:
+		return body, nil
+	case Snappy:
+		p.compressed = s2.EncodeSnappy(resize(p.compressed, s2.MaxEncodedLen(len(body))), body)
+	case Gzip:
+		out := bytes.NewBuffer(p.compressed[:0])
+		if p.gzip == nil {
+			p.gzip = gzip.NewWriter(out)
+		}
+		p.gzip.Reset(out)
+		if _, err = p.gzip.Write(body); err == nil {
+			err = p.gzip.Close()
+		}
+		p.compressed = out.Bytes()
+	case Zstd:
+		if p.zstd == nil {
+			p.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+			if err != nil {
+				return nil, err
+			}
+		}
+		p.compressed = p.zstd.EncodeAll(body, p.compressed[:0])
+	}
+	return p.compressed, err
+}

@@ -1,0 +1,72 @@
+// Package parquet writes, reads and merges the Parquet files of Hive tables.
+//
+// It writes what every engine from Hive 1.2 on can read: version 1 pages,
+// plain or dictionary values, INT96 timestamps and fixed-length decimals. It
+// reads what Hive, Spark, Trino, Impala, Flink and Arrow write.
+//
+// # Timestamps
+//
+// A Hive timestamp is a wall clock, but most engines store it in Parquet as an
+// instant. With no format.Env.Zone, or UTC, the digits are stored unchanged,
+// which is right for Hive and Impala anywhere and for other engines set to
+// UTC. With another zone they are converted from it to UTC, as Hive and Flink
+// running in that zone would do.
+package parquet
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/options"
+)
+
+// Format is the Parquet file format. The zero value writes snappy.
+type Format struct {
+	// Compression is the codec to write with. Readers take it from the file.
+	Compression Compression
+	// RowGroupSize is the size in bytes at which an encoder reports Full.
+	// Zero means 32 MiB.
+	RowGroupSize int64
+}
+
+var _ format.FileFormat = Format{}
+
+// Compression is a codec for pages.
+type Compression uint8
+
+// The codecs. Hive before version 3 cannot read Zstd.
+const (
+	Snappy Compression = iota
+	Uncompressed
+	Gzip
+	Zstd
+)
+
+const defaultRowGroupSize = 32 << 20
+
+// ParseOptions reads parquet.compression and parquet.block.size from a table's
+// properties. Other keys are ignored, since they steer other engines' writers.
+func ParseOptions(properties map[string]string) (Format, error) {
+	var f Format
+	set := options.New(properties)
+	options.Choice(set, "parquet.compression", &f.Compression, map[string]Compression{
+		"snappy": Snappy, "uncompressed": Uncompressed, "none": Uncompressed, "gzip": Gzip, "zstd": Zstd,
+	})
+	set.Size("parquet.block.size", &f.RowGroupSize)
+	return f, set.Err()
+}
+
+// Extension returns ".parquet".
+func (Format) Extension() string { return ".parquet" }
+
+func (f Format) validate() error {
+	var errs []error
+	if f.Compression > Zstd {
+		errs = append(errs, fmt.Errorf("parquet: Compression %d is not a codec", f.Compression))
+	}
+	if f.RowGroupSize < 0 {
+		errs = append(errs, fmt.Errorf("parquet: RowGroupSize %d is negative", f.RowGroupSize))
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,148 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	meta "github.com/xitongsys/parquet-go/parquet"
+
+	"github.com/hivepipe/hivepipe/catalog"
+)
+
+// maxLevel bounds definition levels, and so nesting: a struct takes one level,
+// and a list or map two.
+const maxLevel = 127
+
+// checkSchema refuses what Parquet cannot hold.
+func checkSchema(schema catalog.Schema) error {
+	if len(schema) == 0 {
+		return errors.New("parquet: a file needs at least one column")
+	}
+	return checkFields(schema, "", 0)
+}
+
+func checkFields(fields catalog.Schema, prefix string, level int) error {
+	var errs []error
+	seen := make(map[string]bool, len(fields))
+	for _, f := range fields {
+		name := strings.ToLower(f.Name)
+		switch kind := f.Type.Kind; {
+		case seen[name]:
+			errs = append(errs, fmt.Errorf("parquet: column %s appears twice", prefix+name))
+		case level >= maxLevel:
+			return fmt.Errorf("parquet: column %s is nested more than %d levels deep", prefix+name, maxLevel)
+		case kind == catalog.Unknown, kind == catalog.Union, kind.IsNested() && len(f.Type.Fields) == 0,
+			kind == catalog.Decimal && decimalWidth(f.Type.Precision) == 0:
+			errs = append(errs, fmt.Errorf("parquet: column %s has type %s, which Parquet cannot hold", prefix+name, f.Type))
+		case kind == catalog.Struct:
+			errs = append(errs, checkFields(f.Type.Fields, prefix+name+".", level+1))
+		case kind.IsNested():
+			errs = append(errs, checkFields(f.Type.Fields, prefix+name+".", level+2))
+		}
+		seen[name] = true
+	}
+	return errors.Join(errs...)
+}
+
+// decimalWidth returns the fewest bytes that hold a precision, or 0 if Hive has no such precision.
+func decimalWidth(precision int) int {
+	if precision < 1 || precision > 38 {
+		return 0
+	}
+	i, _ := slices.BinarySearch([]int{2, 4, 6, 9, 11, 14, 16, 18, 21, 23, 26, 28, 31, 33, 35, 38}, precision)
+	return i + 1
+}
+
+// physical returns how a scalar is stored, and the bytes that a value takes
+// while its page is open, or 0 if that varies.
+func physical(t *catalog.Type) (meta.Type, int) {
+	switch t.Kind {
+	case catalog.Boolean:
+		return meta.Type_BOOLEAN, 1
+	case catalog.TinyInt, catalog.SmallInt, catalog.Int, catalog.Date:
+		return meta.Type_INT32, 4
+	case catalog.BigInt:
+		return meta.Type_INT64, 8
+	case catalog.Float:
+		return meta.Type_FLOAT, 4
+	case catalog.Double:
+		return meta.Type_DOUBLE, 8
+	case catalog.Timestamp:
+		return meta.Type_INT96, 12
+	case catalog.Decimal:
+		return meta.Type_FIXED_LEN_BYTE_ARRAY, decimalWidth(t.Precision)
+	}
+	return meta.Type_BYTE_ARRAY, 0
+}
+
+// footerSchema is a schema as a footer lists it: depth first.
+type footerSchema struct {
+	elements []*meta.SchemaElement
+	paths    [][]string // of the leaves
+}
+
+func newFooterSchema(schema catalog.Schema) *footerSchema {
+	s := &footerSchema{elements: []*meta.SchemaElement{{Name: "hive_schema", NumChildren: new(int32(len(schema)))}}}
+	for _, c := range schema {
+		s.add(nil, c.Name, c.Type, meta.FieldRepetitionType_OPTIONAL)
+	}
+	return s
+}
+
+func (s *footerSchema) add(path []string, name string, t catalog.Type, repetition meta.FieldRepetitionType) {
+	e := &meta.SchemaElement{Name: strings.ToLower(name), RepetitionType: &repetition}
+	path = append(slices.Clip(path), e.Name)
+	s.elements = append(s.elements, e)
+	annotate(e, t)
+	switch t.Kind {
+	case catalog.Struct:
+		e.NumChildren = new(int32(len(t.Fields)))
+		for i, f := range t.Fields {
+			inner := meta.FieldRepetitionType_OPTIONAL
+			if i == 0 && repetition == meta.FieldRepetitionType_REPEATED && e.Name == "key_value" {
+				inner = meta.FieldRepetitionType_REQUIRED
+			}
+			s.add(path, f.Name, f.Type, inner)
+		}
+	case catalog.Array:
+		e.NumChildren = new(int32(1))
+		s.add(path, "list", catalog.StructOf(catalog.ArrayOf(t.Fields[0].Type).Fields...), meta.FieldRepetitionType_REPEATED)
+	case catalog.Map:
+		e.NumChildren = new(int32(1))
+		entry := catalog.StructOf(catalog.MapOf(t.Fields[0].Type, t.Fields[1].Type).Fields...)
+		s.add(path, "key_value", entry, meta.FieldRepetitionType_REPEATED)
+	default:
+		stored, width := physical(&t)
+		e.Type = &stored
+		if stored == meta.Type_FIXED_LEN_BYTE_ARRAY {
+			e.TypeLength = new(int32(width))
+		}
+		s.paths = append(s.paths, path)
+	}
+}
+
+// annotate sets both annotations, since old readers know only the converted type.
+func annotate(e *meta.SchemaElement, t catalog.Type) {
+	set := func(converted meta.ConvertedType, logical meta.LogicalType) {
+		e.ConvertedType, e.LogicalType = &converted, &logical
+	}
+	switch t.Kind {
+	case catalog.TinyInt:
+		set(meta.ConvertedType_INT_8, meta.LogicalType{INTEGER: &meta.IntType{BitWidth: 8, IsSigned: true}})
+	case catalog.SmallInt:
+		set(meta.ConvertedType_INT_16, meta.LogicalType{INTEGER: &meta.IntType{BitWidth: 16, IsSigned: true}})
+	case catalog.Date:
+		set(meta.ConvertedType_DATE, meta.LogicalType{DATE: &meta.DateType{}})
+	case catalog.String, catalog.Varchar, catalog.Char:
+		set(meta.ConvertedType_UTF8, meta.LogicalType{STRING: &meta.StringType{}})
+	case catalog.Decimal:
+		e.Precision, e.Scale = new(int32(t.Precision)), new(int32(t.Scale))
+		set(meta.ConvertedType_DECIMAL, meta.LogicalType{DECIMAL: &meta.DecimalType{Precision: *e.Precision, Scale: *e.Scale}})
+	case catalog.Array:
+		set(meta.ConvertedType_LIST, meta.LogicalType{LIST: &meta.ListType{}})
+	case catalog.Map:
+		set(meta.ConvertedType_MAP, meta.LogicalType{MAP: &meta.MapType{}})
+	}
+}

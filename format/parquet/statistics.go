@@ -1,0 +1,123 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	meta "github.com/xitongsys/parquet-go/parquet"
+
+	"github.com/hivepipe/hivepipe/catalog"
+)
+
+// maxBoundBytes keeps long strings out of footers.
+const maxBoundBytes = 1 << 10
+
+// bounds are the least and greatest values of a chunk, as statistics hold them.
+type bounds struct {
+	low, high []byte // nil before the first value
+	nan       bool
+}
+
+// add widens the bounds to PLAIN values of c, which have slack after them.
+func (b *bounds) add(c *chunk, values []byte) {
+	if len(values) == 0 {
+		return
+	}
+	switch c.node.typ.Kind {
+	case catalog.Timestamp: // INT96 has no order that readers agree on
+	case catalog.Boolean:
+		addNumbers[uint8](b, values)
+	case catalog.TinyInt, catalog.SmallInt, catalog.Int, catalog.Date:
+		addNumbers[int32](b, values)
+	case catalog.BigInt:
+		addNumbers[int64](b, values)
+	case catalog.Float:
+		addNumbers[float32](b, values)
+	case catalog.Double:
+		addNumbers[float64](b, values)
+	default:
+		b.addBytes(values, int(c.width))
+	}
+}
+
+func addNumbers[T uint8 | int32 | int64 | float32 | float64](b *bounds, plain []byte) {
+	values := view[T](plain)
+	if b.low == nil {
+		width := len(plain) / len(values)
+		b.low, b.high = slices.Clone(plain[:width]), slices.Clone(plain[:width])
+	}
+	low, high := view[T](b.low)[0], view[T](b.high)[0]
+	for _, v := range values {
+		if v >= low && v <= high {
+			continue
+		}
+		switch {
+		case v > high:
+			high = v
+		case v < low:
+			low = v
+		default:
+			b.nan = true
+			return
+		}
+	}
+	// Either zero may be present, so the bounds take in both.
+	if low == 0 {
+		low = T(math.Copysign(0, -1))
+	}
+	if high == 0 {
+		high = 0
+	}
+	view[T](b.low)[0], view[T](b.high)[0] = low, high
+}
+
+// addBytes orders strings by their unsigned bytes, and decimals, which have a
+// width, as signed numbers. Most values are settled by their first word.
+func (b *bounds) addBytes(values []byte, width int) {
+	var sign uint64
+	if width > 0 {
+		sign = 1 << 63
+	}
+	prefix := func(v []byte) uint64 {
+		return binary.BigEndian.Uint64(v[:8])&^(math.MaxUint64>>(8*uint(min(len(v), 8)))) ^ sign
+	}
+	low, high := b.low, b.high
+	if low == nil {
+		from, to := nextPlain(values, 0, width)
+		low, high = values[from:to], values[from:to]
+	}
+	lowWord, highWord := prefix(low), prefix(high)
+	for position := 0; position < len(values); {
+		from, to := nextPlain(values, position, width)
+		v := values[from:to]
+		position = to
+		word := prefix(v)
+		if word <= lowWord && (word < lowWord || bytes.Compare(v, low) < 0) {
+			low, lowWord = v, word
+		}
+		if word >= highWord && (word > highWord || bytes.Compare(v, high) > 0) {
+			high, highWord = v, word
+		}
+	}
+	keep := func(v []byte) []byte {
+		v = v[:min(len(v), maxBoundBytes+1)]
+		return append(make([]byte, 0, len(v)+8), v...)
+	}
+	b.low, b.high = keep(low), keep(high)
+}
+
+func (b *bounds) statistics(kind catalog.Kind, nulls int64) *meta.Statistics {
+	if b.nan || len(b.low) > maxBoundBytes || len(b.high) > maxBoundBytes {
+		// Before version 1.10, parquet-mr takes missing bounds beside a count
+		// of NULLs to be zeros, and drops rows (PARQUET-1217).
+		return nil
+	}
+	s := &meta.Statistics{NullCount: &nulls, MinValue: b.low, MaxValue: b.high}
+	if kind <= catalog.Double || kind == catalog.Date {
+		// The old fields are in signed order, which is wrong for bytes.
+		s.Min, s.Max = b.low, b.high
+	}
+	return s
+}
