@@ -68,7 +68,7 @@ func agrees(t catalog.Type, got, want any) bool {
 		return t.Kind != catalog.Array || ok && len(elements) == len(want) &&
 			all(len(want), func(i int) bool { return agrees(t.Fields[0].Type, elements[i], want[i]) })
 	case map[string]any:
-		if entries, ok := got.([]column.Entry); t.Kind == catalog.Map {
+		if entries, ok := got.([]column.Entry); t.Kind == catalog.Map && t.Fields[0].Type.Kind == catalog.String {
 			return ok && len(entries) == len(want) && all(len(want), func(i int) bool {
 				return agrees(t.Fields[1].Type, entries[i].Value, want[entries[i].Key.(string)])
 			})

@@ -1,0 +1,137 @@
+package avro_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/format/avro"
+	"github.com/hivepipe/hivepipe/internal/decoding/decodingtest"
+)
+
+func answer(schema, more string) string { return `{"schema":` + strconv.Quote(schema) + more + `}` }
+
+var registered = map[string]string{
+	"/schemas/ids/1": answer(record(`{"name":"id","type":"int"},{"name":"old","type":"string"}`), ""),
+	"/schemas/ids/2": answer(record(`{"name":"geo","type":["null","x.Geo"]},{"name":"ID","type":"string"},{"name":"id","type":"long"}`),
+		`,"references":[{"name":"x.Geo","subject":"a/b?c","version":3}]`),
+	"/schemas/ids/3": answer("message M {}", `,"schemaType":"PROTOBUF"`),
+	"/schemas/ids/4": answer(`"bytes"`, ""),
+	"/schemas/ids/5": answer(`"string"`, ""),
+
+	"/subjects/a%2Fb%3Fc/versions/3": answer(`{"type":"record","name":"Geo","namespace":"x","fields":[{"name":"cityName","type":"string"}]}`, ""),
+}
+
+type registry struct {
+	requests, status atomic.Int32
+	authorization    atomic.Value
+}
+
+func (r *registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
+	r.requests.Add(1)
+	r.authorization.Store(req.Header.Get("Authorization"))
+	switch text, ok := registered[req.URL.EscapedPath()]; {
+	case r.status.Load() != 0:
+		http.Error(w, "hunter2", int(r.status.Load()))
+	case ok:
+		fmt.Fprint(w, text)
+	default:
+		http.Error(w, `{"error_code":40403}`, http.StatusNotFound)
+	}
+}
+
+func serve(t *testing.T) (*registry, string) {
+	r := &registry{}
+	server := httptest.NewServer(r)
+	t.Cleanup(server.Close)
+	return r, server.URL
+}
+
+const first, second = "\x00\x00\x00\x00\x01\x02\x02a", "\x00\x00\x00\x00\x02\x02\x02x\x00\x04"
+
+func TestWriterSchemasChangeMidStream(t *testing.T) {
+	server, url := serve(t)
+	f := avro.Format{Registry: &avro.Registry{URL: url}}
+	for range 2 {
+		d := decodingtest.New(t, f, "id bigint, old string, geo struct<cityname:string>", format.Env{})
+		for _, msg := range []string{first, second, first} {
+			d.Add(msg)
+		}
+		if got, want := strings.Join(d.Rows(), " "), `1,"a",null 2,null,{"cityname":"x"} 1,"a",null`; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+	if n := server.requests.Load(); n != 3 {
+		t.Errorf("%d requests for three schemas", n)
+	}
+
+	d := decodingtest.New(t, f, "k string", format.Env{})
+	d.Expect(`{"id":1}`, "!does not start with a zero byte")
+	d.Expect("\x00\x00\x00\x00\x09", "!schema 9: no Avro schema has that id")
+	d.Expect("\x00\x00\x00\x00\x03", "!PROTOBUF")
+	d.Expect("\x00\x00\x00\x00\x04key", `"key"`)
+	d.Expect("\x00\x00\x00\x00\x05\x06key", `"key"`)
+}
+
+func TestReaderSchemaGivesDefaultsAndAliases(t *testing.T) {
+	_, url := serve(t)
+	f := avro.Format{
+		Registry: &avro.Registry{URL: url},
+		Schema:   record(`{"name":"name","aliases":["old"],"type":"string","default":"none"},{"name":"tags","type":{"type":"array","items":"int"},"default":[7]}`),
+	}
+	d := decodingtest.New(t, f, "name string, tags array<int>", format.Env{})
+	d.Expect(first, `"a",[7]`)
+	d.Expect(second, `"none",[7]`)
+}
+
+func TestRegistryFailureIsNoBadRecordAndShowsNoSecret(t *testing.T) {
+	server, url := serve(t)
+	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer hangsUp.Close()
+	f := avro.Format{Registry: &avro.Registry{URL: strings.ReplaceAll(hangsUp.URL+", "+url, "//", "//me:hunter2@")}, IgnoreParseErrors: true}
+	d := decodingtest.New(t, f, "id int", format.Env{})
+	for status, passes := range map[int32]bool{503: true, 429: true, 401: false, 404: false, 200: false} {
+		server.status.Store(status)
+		_, err := d.Decode(t.Context(), []byte(first))
+		if _, bad := errors.AsType[*format.RecordError](err); bad || err == nil || errors.Is(err, format.ErrUnavailable) != passes {
+			t.Errorf("HTTP %d gave %v", status, err)
+		}
+		if text := fmt.Sprintf("%v %+v %#v", err, f, f); strings.Contains(text, "hunter2") {
+			t.Errorf("the password shows in %s", text)
+		}
+	}
+	server.status.Store(0)
+	d.Expect(first, "1")
+}
+
+func TestConfluentOptions(t *testing.T) {
+	server, url := serve(t)
+	for key, want := range map[string]string{
+		"basic-auth.user-info": "Basic YTpi", "properties.basic.auth.user.info": "Basic YTpi", "bearer-auth.token": "Bearer a:b",
+	} {
+		f, err := avro.ParseConfluentOptions(map[string]string{
+			"avro-confluent.url": url + "/", "avro-confluent." + key: "a:b", "avro-confluent.basic-auth.credentials-source": "USER_INFO",
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		decodingtest.New(t, f, "id int", format.Env{}).Expect(first, "1")
+		if got := server.authorization.Load(); got != want {
+			t.Errorf("%s sent %q", key, got)
+		}
+	}
+	for _, bad := range []string{"", "localhost:8081", "http://me:1/hunter2@localhost", "http://me:hunter2%@localhost"} {
+		if _, err := avro.ParseConfluentOptions(map[string]string{"avro-confluent.url": bad}); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q gave %v", bad, err)
+		}
+	}
+	if _, err := avro.ParseOptions(map[string]string{"avro.schema": "{", "avro.encoding": "json"}); err == nil || strings.Count(err.Error(), "\n") != 1 {
+		t.Errorf("two bad options gave %v", err)
+	}
+}
