@@ -90,6 +90,7 @@ func TestOneField(t *testing.T) {
 		{`"long"`, "timestamp", "8ad3a613", "!avro.epoch-unit"},
 		{`"string"`, "int", "04 3432", "42"},
 		{`"string"`, "string", "02 ff", "!not UTF-8"},
+		{`{"type":"array","items":"string"}`, "array<string>", "04 12 6161616161616161ff 10 6161616161616161 00", "!field v[0]"},
 		{`"string"`, "array<int>", "00", "!an Avro string cannot be read as array<int>"},
 		{`"boolean"`, "boolean", "02", "!neither 0 nor 1"},
 		{`["null","int"]`, "int", "04", "!no such member"},
@@ -146,7 +147,7 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, msg string) {
 		d := decodingtest.New(t, avro.Format{Schema: everySchema, IgnoreParseErrors: true}, everyColumns, shanghai)
 		d.Add(sample)
-		fault := d.Add(msg)
+		fault := d.Try(msg)
 		d.Add(sample)
 		if rows := d.Rows(); rows[0] != rows[len(rows)-1] {
 			t.Fatalf("the message changed the next from %s to %s", rows[0], rows[len(rows)-1])

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/hivepipe/hivepipe/internal/decoding"
 )
@@ -99,6 +100,21 @@ func (r *reader) sized(i int) (start, end int) {
 	return start, start + int(n)
 }
 
+// isUTF8 checks text[:n]. For short ASCII, a load that runs on past n is
+// faster than a loop over the last bytes.
+func isUTF8(text []byte, n int) bool {
+	if n > 64 || len(text) < n+8 {
+		return utf8.Valid(text[:n])
+	}
+	var all uint64
+	i := 0
+	for ; i+8 <= n; i += 8 {
+		all |= binary.LittleEndian.Uint64(text[i : i+8])
+	}
+	all |= binary.LittleEndian.Uint64(text[i:i+8]) & (1<<(8*(n&7)) - 1)
+	return all&0x8080808080808080 == 0 || utf8.Valid(text[:n])
+}
+
 // bytes returns the contents of a string, bytes or fixed.
 func (r *reader) bytes(s *shape, i int) (v []byte, end int) {
 	if s.wire != wireFixed {
@@ -117,6 +133,9 @@ func (r *reader) bytes(s *shape, i int) (v []byte, end int) {
 // block returns the number of items in the next block of an array or map,
 // which is 0 after the last.
 func (r *reader) block(i int) (items, end int) {
+	if i < len(r.buf) && r.buf[i] == 0 {
+		return 0, i + 1
+	}
 	n, end := r.long(i)
 	if n < 0 { // the block's size in bytes follows
 		_, end = r.long(end)

@@ -3,7 +3,6 @@ package avro
 import (
 	"fmt"
 	"math"
-	"unicode/utf8"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/column"
@@ -56,7 +55,7 @@ func (d *decoder) value(s *step, i int) int {
 		b.AppendFloat64(math.Float64frombits(v))
 		return end
 	case opString:
-		if start, end := d.sized(i); utf8.Valid(buf[start:end]) {
+		if start, end := d.sized(i); isUTF8(buf[start:], end-start) {
 			b.AppendPrefix(buf[start:], end-start)
 			return end
 		}
@@ -178,7 +177,7 @@ func (d *decoder) entries(s *step, start int, superseded []bool) int {
 }
 
 func (d *decoder) mapKey(keys *column.Builder, start, end int) error {
-	if keys.Type().Kind == catalog.String && utf8.Valid(d.buf[start:end]) {
+	if keys.Type().Kind == catalog.String && isUTF8(d.buf[start:], end-start) {
 		keys.AppendPrefix(d.buf[start:], end-start)
 		return nil
 	}

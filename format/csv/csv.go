@@ -36,6 +36,9 @@ type Format struct {
 	ArrayDelimiter string
 	// NullLiteral, if set, is what an unquoted field holds to mean NULL.
 	NullLiteral *string
+	// TrimSpaces removes the blanks round text that is not in quotes. Those
+	// round other values never matter.
+	TrimSpaces bool
 	// AllowComments passes over lines that start with #.
 	AllowComments bool
 	// IgnoreParseErrors keeps a row that has a bad value or too few fields,
@@ -56,6 +59,7 @@ func ParseOptions(values map[string]string) (Format, error) {
 	character(s, "csv.quote-character", &f.Quote)
 	character(s, "csv.escape-character", &f.Escape)
 	s.Bool("csv.disable-quote-character", &f.DisableQuote)
+	s.Bool("csv.trim-spaces", &f.TrimSpaces)
 	s.Bool("csv.allow-comments", &f.AllowComments)
 	s.Bool("csv.ignore-parse-errors", &f.IgnoreParseErrors)
 	f.ArrayDelimiter, _ = s.Raw("csv.array-element-delimiter")

@@ -29,7 +29,8 @@ func TestDecode(t *testing.T) {
 			`"1", "a,""b""" ,0,`:          `1,"a,\"b\"",false`,
 			"1,\"a\nb\",1\n\n2,5\" x,0\r": "1,\"a\\nb\",true\n2,\"5\\\" x\",false",
 			"1,a,1\nx,a,1":                `!field n: "x" is not a valid int`,
-			"1;a;1":                       `!1 fields between ",", for 3 columns`,
+			"1;a;1":                       "!set csv.field-delimiter",
+			"1,a":                         `!2 fields between ",", for 3 columns`,
 			"1,a,1,more":                  "!4 fields",
 			`1,"a,1`:                      "!field 2: a quote is not closed",
 			`1,"a"b,1`:                    "!text follows a closing quote",
@@ -51,8 +52,11 @@ func TestDecode(t *testing.T) {
 		{"a string, b string", map[string]string{"csv.field-delimiter": "，", "csv.disable-quote-character": "true"}, map[string]string{
 			`"是！，否"`: `"\"是！","否\""`,
 		}},
+		{"a string, b string, c array<string>", map[string]string{"csv.trim-spaces": "true"}, map[string]string{
+			` a , " b ", x; y`: `"a"," b ",["x","y"]`,
+		}},
 		{"a int, b int, c int", map[string]string{"csv.field-delimiter": `\u0001`, "csv.ignore-parse-errors": "true"}, map[string]string{
-			"1\x01x\x013": "1,null,3!field b", "1": "1,null,null!1 fields", "1\x012\x013\x014": "!4 fields",
+			"1\x01x\x013": "1,null,3!field b", "1": "1,null,null!for 3 columns", "1\x012\x013\x014": "!4 fields",
 		}},
 	} {
 		f, err := csv.ParseOptions(c.options)
@@ -79,11 +83,11 @@ func TestEveryBadSettingIsNamed(t *testing.T) {
 func FuzzAgainstEncodingCSV(f *testing.F) {
 	f.Add("a,\"b\"\"\n,\"\n\n,c")
 	f.Fuzz(func(t *testing.T, msg string) {
-		decodingtest.New(t, csv.Format{Delimiter: 'é', Escape: '\\', AllowComments: true, IgnoreParseErrors: true},
-			"a array<int>, s struct<t:timestamp,b:binary>", format.Env{}).Add(msg)
+		_ = decodingtest.New(t, csv.Format{Delimiter: 'é', Escape: '\\', AllowComments: true, IgnoreParseErrors: true},
+			"a array<int>, s struct<t:timestamp,b:binary>", format.Env{}).Try(msg)
 
 		d := decodingtest.New(t, csv.Format{}, "a string, b string", format.Env{})
-		fault := d.Add(msg)
+		fault := d.Try(msg)
 		r := stdcsv.NewReader(strings.NewReader(msg))
 		r.FieldsPerRecord = 2
 		records, err := r.ReadAll()

@@ -49,6 +49,9 @@ func (d *decoder) line() error {
 		if err := d.scanner.next(&f); err != nil {
 			return fmt.Errorf("field %d: %w", count+1, err)
 		}
+		if d.format.TrimSpaces && !f.quoted {
+			f.text, f.raw = literal.Trim(f.text), literal.Trim(f.raw)
+		}
 		switch {
 		case count >= len(d.Columns): // an empty one is only a trailing delimiter
 			surplus = surplus || len(literal.Trim(f.text)) > 0
@@ -62,6 +65,9 @@ func (d *decoder) line() error {
 		return nil
 	}
 	err := fmt.Errorf("%d fields between %q, for %d columns", count, d.scanner.delimiter, len(d.Columns))
+	if count == 1 {
+		err = fmt.Errorf("there is no %q, for %d columns: if another character parts them, set csv.field-delimiter", d.scanner.delimiter, len(d.Columns))
+	}
 	if surplus || !d.format.IgnoreParseErrors {
 		return err
 	}
@@ -92,15 +98,19 @@ func (d *decoder) value(b *column.Builder, position int, text []byte) {
 	default:
 		err = d.Text(b, position, text)
 	}
+	if err == nil {
+		return
+	}
 	if errors.Is(err, literal.ErrNoUnit) {
 		err = errNoUnit
 	}
-	if err != nil {
-		d.Fault(b, slices.Clone(text), err)
-	}
+	d.Fault(b, slices.Clone(text), err)
 }
 
 func (d *decoder) element(b *column.Builder, text []byte) {
+	if d.format.TrimSpaces {
+		text = literal.Trim(text)
+	}
 	if d.isNull(text) {
 		b.AppendNull()
 	} else {

@@ -15,8 +15,8 @@ var (
 // scanner splits a message into fields. Lines end with LF, CRLF or CR.
 type scanner struct {
 	delimiter, quote, escape []byte // the last two may be empty
-	// The first bytes of what interrupts a bare field, and a quoted one.
-	stopsBare, stopsQuoted [256]bool
+	// The first bytes of what interrupts a bare field, a quoted one, and either.
+	stopsBare, stopsQuoted, stopsPlain [256]bool
 
 	rest    []byte
 	scratch []byte
@@ -33,6 +33,9 @@ func newScanner(delimiter, quote, escape rune) scanner {
 	if escape != 0 {
 		s.escape = utf8.AppendRune(nil, escape)
 		s.stopsBare[s.escape[0]], s.stopsQuoted[s.escape[0]] = true, true
+	}
+	for c := range s.stopsPlain {
+		s.stopsPlain[c] = s.stopsBare[c] || s.stopsQuoted[c]
 	}
 	return s
 }
@@ -67,14 +70,33 @@ func (s *scanner) nextLine(comments bool) bool {
 
 // field is a field's contents, which last until the next is read.
 type field struct {
-	text []byte
-	raw  []byte // as spelled in the message
-	last bool   // of its line
+	text   []byte
+	raw    []byte // as spelled in the message
+	quoted bool
+	last   bool // of its line
 }
 
-func (s *scanner) next(f *field) (err error) {
+func (s *scanner) next(f *field) error {
+	// Most fields have no mark in them, and end at a delimiter of one byte.
+	text, i := s.rest, 0
+	for i < len(text) && !s.stopsPlain[text[i]] {
+		i++
+	}
+	switch {
+	case i == len(text):
+		s.rest = nil
+	case len(s.delimiter) == 1 && text[i] == s.delimiter[0]:
+		s.rest = text[i+1:]
+	default:
+		return s.nextMarked(f)
+	}
+	f.text, f.raw, f.quoted, f.last = text[:i], text[:i], false, i == len(text)
+	return nil
+}
+
+func (s *scanner) nextMarked(f *field) (err error) {
 	rest := s.skipBlanks(s.rest)
-	if startsWith(rest, s.quote) {
+	if f.quoted = startsWith(rest, s.quote); f.quoted {
 		f.text, rest, err = s.read(rest[len(s.quote):], true)
 		rest = s.skipBlanks(rest)
 	} else {

@@ -8,11 +8,28 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/json"
 	"github.com/hivepipe/hivepipe/internal/decoding/decodingtest"
 )
 
 func object(members ...string) string { return "{" + strings.Join(members, ",") + "}" }
+
+// BenchmarkFlush has one message in each batch, as a quiet topic does.
+func BenchmarkFlush(b *testing.B) {
+	d, err := json.Format{}.NewDecoder(decodingtest.Schema(b, decodingtest.ClickSchema), format.Env{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	msg := []byte(decodingtest.JSON(decodingtest.NewClick(rand.New(rand.NewPCG(1, 2)))))
+	b.ReportAllocs()
+	for b.Loop() {
+		if _, err := d.Decode(b.Context(), msg); err != nil {
+			b.Fatal(err)
+		}
+		d.Flush().Release()
+	}
+}
 
 // BenchmarkDecode reports the time per message, for many shapes of input.
 func BenchmarkDecode(b *testing.B) {

@@ -103,7 +103,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, msg string) {
 		d := decodingtest.New(t, json.Format{IgnoreParseErrors: true}, columns, format.Env{})
 		d.Add(sample)
-		fault := d.Add(msg)
+		fault := d.Try(msg)
 		d.Add(sample)
 		rec := d.Flush()
 		defer rec.Release()

@@ -114,10 +114,10 @@ func TestFramingOfMessages(t *testing.T) {
 func TestIgnoreParseErrorsNullsTheInnermostValue(t *testing.T) {
 	d := decodingtest.New(t, json.Format{IgnoreParseErrors: true}, "a int, s struct<x:array<int>>, d decimal(2,0), z int", format.Env{})
 	d.Expect(`{"a":{"z":9},"s":{"x":[1,"two"]},"d":100,"z":3}`, `null,{"x":[1,null]},null,3!(and 2 more in this message)`)
-	if err := d.Add(`{"a":"abc"}`); !err.Kept || !err.Ignored || err.Field != "a" {
+	if err := d.Try(`{"a":"abc"}`); !err.Kept || !err.Ignored || err.Field != "a" {
 		t.Errorf("a bad value gave %#v", err)
 	}
-	if err := d.Add(`{"a":"abc","s":{"x":[1`); err.Kept || !err.Ignored || err.Field != "" {
+	if err := d.Try(`{"a":"abc","s":{"x":[1`); err.Kept || !err.Ignored || err.Field != "" {
 		t.Errorf("broken JSON gave %#v", err)
 	}
 	if rows := d.Rows(); len(rows) != 1 {
@@ -133,7 +133,9 @@ func TestFailOnMissingField(t *testing.T) {
 
 func TestZonedNamesColumnsOfInstants(t *testing.T) {
 	d := decodingtest.New(t, json.Format{EpochUnit: time.Second}, "a timestamp, b timestamp, c timestamp", format.Env{})
-	d.Add(`{"a":"2024-03-01 00:00:00","b":"bad"}`)
+	if d.Try(`{"a":"2024-03-01 00:00:00","b":"bad"}`) == nil {
+		t.Error("a bad timestamp was read")
+	}
 	d.Add(`{"a":1,"b":"2024-03-01 00:00:00","c":"2024-03-01"}`)
 	d.Add(`{"a":"2024-03-01T00:00:00Z","b":2}`)
 	d.Rows()

@@ -2,21 +2,22 @@ package json
 
 import (
 	"bytes"
+	"encoding/binary"
+	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
-// unusual marks the bytes of w that are a quote, a backslash or not ASCII.
-// Only the first mark is sure.
-func unusual(w uint64) uint64 {
-	return (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones) | w) & highs
-}
+// delimiters marks the quotes and backslashes in w. It may also mark bytes
+// that are not ASCII, and any after the first quote or backslash.
+func delimiters(w uint64) uint64 { return (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs }
 
-// plainEnd returns the first unusual byte from i on. In a long run it may give
-// up on a byte that is not a quote, as [decoder.text] is faster there.
+// plainEnd returns the first quote, backslash or byte outside ASCII from i on.
+// In a long run it gives up on some other byte, as [decoder.text] is faster there.
 func plainEnd(buf []byte, i int) int {
 	for limit := i + 96; ; i += 8 {
-		if marks := unusual(load(buf, i)); marks != 0 || i == limit {
+		w := load(buf, i)
+		if marks := delimiters(w) | w&highs; marks != 0 || i == limit {
 			return i + firstMarked(marks)&7
 		}
 	}
@@ -26,51 +27,47 @@ func plainEnd(buf []byte, i int) int {
 // until the next call, and its end. It does not check that they are UTF-8.
 // Control characters may stand unescaped, as in Flink.
 func (d *decoder) text(i int) (text []byte, end int) {
-	msg, out := d.buf[:d.end], d.scratch[:0]
-	i++
-	for quote, start := -1, i; ; {
-		if quote < i {
-			n := bytes.IndexByte(msg[i:], '"')
-			if n < 0 {
-				return nil, d.fail(d.end, "a closing quote")
-			}
-			quote = i + n
-		}
-		n := bytes.IndexByte(msg[i:quote], '\\')
-		if n < 0 {
-			if i == start {
-				return msg[i:quote], quote + 1
-			}
-			d.scratch = append(out, msg[i:quote]...)
-			return d.scratch, quote + 1
-		}
-		out, i = d.escapes(append(out, msg[i:i+n]...), i+n)
+	text = d.buf[i+1 : d.end]
+	quote := bytes.IndexByte(text, '"')
+	if quote >= 0 && bytes.IndexByte(text[:quote], '\\') < 0 {
+		return text[:quote], i + quote + 2
 	}
+	return d.unescape(i + 1)
 }
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// escapes decodes a run of escapes. Half a surrogate pair, which is what is
-// left when JavaScript or Java cuts an emoji, becomes U+FFFD.
-func (d *decoder) escapes(out []byte, i int) ([]byte, int) {
-	buf := d.buf
-	for buf[i] == '\\' {
-		if c := unescaped[buf[i+1]]; c != 0 {
-			out, i = append(out, c), i+2
-			continue
-		}
-		r := hexEscape(buf, i)
-		if r < 0 {
-			return out, d.fail(i, `an escape such as \n or \u00e9`)
-		}
-		if i += 6; utf16.IsSurrogate(r) {
-			if r = utf16.DecodeRune(r, hexEscape(buf, i)); r != utf8.RuneError {
-				i += 6
+// unescape decodes a string from i on. Half a surrogate pair, which is what
+// is left when JavaScript or Java cuts an emoji, becomes U+FFFD.
+func (d *decoder) unescape(i int) (text []byte, end int) {
+	d.scratch = slices.Grow(d.scratch[:0], len(d.buf))
+	buf, out, n := d.buf, d.scratch[:len(d.buf)], 0
+	for i < d.end {
+		switch c := buf[i]; {
+		case c == '"':
+			return out[:n], i + 1
+		case c != '\\': // copy a word, and keep it up to any quote or backslash
+			w := load(buf, i)
+			binary.LittleEndian.PutUint64(out[n:n+8], w)
+			plain := firstMarked(delimiters(w) &^ w)
+			i, n = i+plain, n+plain
+		case unescaped[buf[i+1]] != 0:
+			out[n] = unescaped[buf[i+1]]
+			i, n = i+2, n+1
+		default:
+			r := hexEscape(buf, i)
+			if r < 0 {
+				return nil, d.fail(i, `an escape such as \n or \u00e9`)
 			}
+			if i += 6; utf16.IsSurrogate(r) {
+				if r = utf16.DecodeRune(r, hexEscape(buf, i)); r != utf8.RuneError {
+					i += 6
+				}
+			}
+			n += utf8.EncodeRune(out[n:], r)
 		}
-		out = utf8.AppendRune(out, r)
 	}
-	return out, i
+	return nil, d.fail(d.end, "a closing quote")
 }
 
 // hexDigits holds each digit's value plus one.

@@ -86,14 +86,7 @@ func (d *decoder) value(n *node, i int) int {
 			return end
 		}
 	case catalog.Decimal:
-		if v, scale, end := plainNumber(buf, i); end > 0 {
-			t := b.Type()
-			zeros := t.Scale - scale
-			if room := min(t.Precision, maxDigits) - zeros; zeros >= 0 && room >= 0 && uint64(max(v, -v)) < powersOfTen[room] {
-				b.AppendDecimal(decimal128.FromI64(v * int64(powersOfTen[zeros])))
-				return end
-			}
-		}
+		return d.decimal(n, i)
 	case catalog.Boolean:
 		if d.word(i, "true") {
 			b.AppendBool(true)
@@ -103,19 +96,7 @@ func (d *decoder) value(n *node, i int) int {
 			return i + 5
 		}
 	case catalog.Timestamp:
-		if c == '"' {
-			if v, size, zoned := d.Parser.TimestampPrefix(buf[i+1:]); size > 0 && buf[i+1+size] == '"' {
-				if b.AppendTimestamp(v); !zoned {
-					d.WallClock(n.column)
-				}
-				return i + size + 2
-			}
-		} else if count, scale, end := plainNumber(buf, i); end > 0 && scale == 0 && d.Parser.EpochUnit != 0 {
-			if v, err := d.Parser.Instant(literal.SplitEpoch(count, d.Parser.EpochUnit)); err == nil {
-				b.AppendTimestamp(v)
-				return end
-			}
-		}
+		return d.timestamp(n, i)
 	case catalog.Struct:
 		if c == '{' {
 			i = d.object(n.object, i, b.Len())
@@ -133,6 +114,35 @@ func (d *decoder) value(n *node, i int) int {
 	case catalog.Union:
 		if c == '{' {
 			return d.union(n, i)
+		}
+	}
+	return d.convert(n, i)
+}
+
+func (d *decoder) decimal(n *node, i int) int {
+	v, scale, end := plainNumber(d.buf, i)
+	t := n.b.Type()
+	zeros := t.Scale - scale
+	room := min(t.Precision, maxDigits) - zeros // digits that v may have
+	if end == 0 || zeros < 0 || room < 0 || uint64(max(v, -v)) >= powersOfTen[room] {
+		return d.convert(n, i)
+	}
+	n.b.AppendDecimal(decimal128.FromI64(v * int64(powersOfTen[zeros])))
+	return end
+}
+
+func (d *decoder) timestamp(n *node, i int) int {
+	if buf := d.buf; buf[i] == '"' {
+		if v, size, zoned := d.Parser.TimestampPrefix(buf[i+1:]); size > 0 && buf[i+1+size] == '"' {
+			if n.b.AppendTimestamp(v); !zoned {
+				d.WallClock(n.column)
+			}
+			return i + size + 2
+		}
+	} else if count, scale, end := plainNumber(buf, i); end > 0 && scale == 0 && d.Parser.EpochUnit != 0 {
+		if v, err := d.Parser.Instant(literal.SplitEpoch(count, d.Parser.EpochUnit)); err == nil {
+			n.b.AppendTimestamp(v)
+			return end
 		}
 	}
 	return d.convert(n, i)

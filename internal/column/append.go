@@ -1,6 +1,7 @@
 package column
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
@@ -217,23 +218,35 @@ func (b *Builder) AppendNulls(n int) {
 	case fixed, boolean:
 		clear(b.values[from*b.width : to*b.width])
 	case varying, list:
-		offsets := view[int32](b.values)[from : to+1]
-		end := offsets[0]
-		for i := range offsets {
-			offsets[i] = end
-		}
+		repeatFirst(view[int32](b.values)[from : to+1])
 	case record:
 		for _, c := range b.Children {
 			c.Pad(to)
 		}
 	}
-	if n == 1 {
-		bitutil.ClearBit(b.valid, from)
-	} else {
-		bitutil.SetBitsTo(b.valid, int64(from), int64(n), false)
-	}
+	b.clearValid(uint(from), uint(to))
 	b.n = to
 	b.nulls += n
+}
+
+func repeatFirst(offsets []int32) {
+	end := offsets[0]
+	for len(offsets) >= 4 {
+		offsets[0], offsets[1], offsets[2], offsets[3] = end, end, end, end
+		offsets = offsets[4:]
+	}
+	for i := range offsets {
+		offsets[i] = end
+	}
+}
+
+// clearValid clears the bits of new rows, a word at a time.
+func (b *Builder) clearValid(from, to uint) {
+	for from < to {
+		word, n := b.valid[from/64*8:], min(to-from, 64-from%64)
+		binary.LittleEndian.PutUint64(word, binary.LittleEndian.Uint64(word)&^((1<<n-1)<<(from%64)))
+		from += n
+	}
 }
 
 // SetNull makes row i NULL, leaving its value and its Children as they are.

@@ -172,7 +172,7 @@ func (b *Builder) needValid() {
 
 func (b *Builder) resizeValid() {
 	old := len(b.valid)
-	b.valid = b.reallocate(b.valid, (b.room+7)/8)
+	b.valid = b.reallocate(b.valid, (b.room+63)/64*8)
 	memory.Set(b.valid[old:], 0xff)
 }
 

@@ -155,6 +155,10 @@ func (p *Parser) TryInto(b *column.Builder, text []byte) error {
 }
 
 func (p *Parser) timestampOrEpoch(text []byte) (v catalog.DateTime, err error) {
+	if v, n, zoned := p.TimestampPrefix(text); n > 0 && n == len(text) {
+		p.Zoned = zoned
+		return v, nil
+	}
 	_, isNumber := splitNumber(text)
 	if !isNumber || p.EpochUnit == 0 {
 		if v, p.Zoned, err = p.Timestamp(text); err == nil || !isNumber {

@@ -162,6 +162,9 @@ func mulAdd(hi, lo, factor, addend uint64) (uint64, uint64) {
 // A finite number that is too large is [ErrRange].
 func ParseFloat(text []byte, bitSize int) (float64, error) {
 	text = Trim(text)
+	if v, ok := plainFloat(text); ok && bitSize == 64 {
+		return v, nil
+	}
 	for _, c := range text {
 		if c == '_' || c|0x20 == 'x' { // spellings that only Go has
 			return 0, ErrSyntax
@@ -175,6 +178,33 @@ func ParseFloat(text []byte, bitSize int) (float64, error) {
 		return 0, ErrRange
 	}
 	return 0, ErrSyntax
+}
+
+// plainFloat reads up to 15 digits and a point. They and the power of ten are
+// exact as floats, so one division rounds rightly.
+func plainFloat(text []byte) (v float64, ok bool) {
+	text, negative := cutSign(text)
+	if len(text) == 0 || len(text) > 15 {
+		return 0, false
+	}
+	digits, point := int64(0), -1
+	for i, c := range text {
+		switch {
+		case isDigit(c):
+			digits = digits*10 + int64(c-'0')
+		case c != '.' || point >= 0 || i == 0:
+			return 0, false
+		default:
+			point = i
+		}
+	}
+	if v = float64(digits); point >= 0 {
+		v /= math.Pow10(len(text) - point - 1)
+	}
+	if negative {
+		v = -v
+	}
+	return v, true
 }
 
 // AppendFloat spells a number of 32 or 64 bits as Java does: 1.0, 1.0E10, NaN, Infinity.

@@ -54,7 +54,10 @@ func (p *Parser) Timestamp(text []byte) (v catalog.DateTime, zoned bool, err err
 	if err != nil {
 		return p.worded(text, err)
 	}
-	if len(rest) > 0 && (rest[0] == ' ' || rest[0]|0x20 == 't') {
+	if len(rest) > 0 {
+		if rest[0] != ' ' && rest[0]|0x20 != 't' { // an offset alone would move the day
+			return v, false, errDate
+		}
 		if v, rest, err = cutClock(Trim(rest[1:])); err != nil {
 			return catalog.DateTime{}, false, err
 		}

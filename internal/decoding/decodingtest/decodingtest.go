@@ -49,8 +49,16 @@ func New(t testing.TB, f format.MessageFormat, columns string, env format.Env) *
 	return &Decoder{Decoder: d, t: t, schema: schema}
 }
 
-// Add decodes a message, and fails the test unless any error is the message's.
-func (d *Decoder) Add(msg string) *format.RecordError {
+// Add decodes a message that must be good.
+func (d *Decoder) Add(msg string) {
+	d.t.Helper()
+	if err := d.Try(msg); err != nil {
+		d.t.Fatalf("%q: %v", msg, err)
+	}
+}
+
+// Try decodes a message, and fails the test unless any error is the message's.
+func (d *Decoder) Try(msg string) *format.RecordError {
 	d.t.Helper()
 	n, err := d.Decode(d.t.Context(), []byte(msg))
 	d.rows += n
@@ -88,7 +96,7 @@ func (d *Decoder) Expect(msg, want string) {
 	d.t.Helper()
 	wantRows, wantErr, bad := strings.Cut(want, "!")
 	for range 2 {
-		if err := d.Add(msg); bad != (err != nil) || bad && !strings.Contains(err.Error(), wantErr) {
+		if err := d.Try(msg); bad != (err != nil) || bad && !strings.Contains(err.Error(), wantErr) {
 			d.t.Errorf("%.200q: got the error %v, want %s", msg, err, want)
 		}
 	}
