@@ -1,0 +1,188 @@
+// Package codec compresses and expands the chunks that ORC's streams are cut into.
+// Its functions are safe for concurrent use, and share pools of compressors.
+package codec
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/anchore/go-lzo"
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+)
+
+// Kind is a codec, numbered as in a file's postscript.
+type Kind uint64
+
+// The codecs.
+const (
+	None Kind = iota
+	Zlib
+	Snappy
+	LZO
+	LZ4
+	Zstd
+	Brotli
+)
+
+const (
+	// HeaderSize is the length of the header before each chunk.
+	HeaderSize = 3
+	// MaxChunk is the longest chunk that a header can describe.
+	MaxChunk = 1<<23 - 1
+
+	zlibLevel = 4
+)
+
+// Writable reports whether [Kind.AppendChunk] takes the codec.
+func (k Kind) Writable() bool { return k != LZO && k < Brotli }
+
+var (
+	deflaters = sync.Pool{New: func() any {
+		w, _ := flate.NewWriter(nil, zlibLevel) // fails only for a bad level
+		return w
+	}}
+	inflaters    = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+	unbrotlers   = sync.Pool{New: func() any { return brotli.NewReader(nil) }}
+	zstdEncoders = sync.Pool{New: func() any {
+		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), // fails only for a bad option
+			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
+			zstd.WithWindowSize(256<<10), zstd.WithSingleSegment(true))
+		return w
+	}}
+	zstdDecoders = sync.Pool{New: func() any {
+		r, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)) // as above
+		return r
+	}}
+)
+
+// AppendChunk appends src to dst as one chunk with its header, or bare if the
+// codec is None.
+func (k Kind) AppendChunk(dst, src []byte) []byte {
+	if k == None {
+		return append(dst, src...)
+	}
+	start := len(dst) + HeaderSize
+	dst = k.compress(append(dst, 0, 0, 0), src)
+	header := (len(dst) - start) << 1
+	if n := len(dst) - start; n == 0 || n >= len(src) {
+		dst, header = append(dst[:start], src...), len(src)<<1|1
+	}
+	dst[start-3], dst[start-2], dst[start-1] = byte(header), byte(header>>8), byte(header>>16)
+	return dst
+}
+
+// AppendStream appends src to dst in chunks of at most size bytes.
+func (k Kind) AppendStream(dst, src []byte, size int) []byte {
+	for chunk := range slices.Chunk(src, size) {
+		dst = k.AppendChunk(dst, chunk)
+	}
+	return dst
+}
+
+// compress appends nothing if src is better stored as it is.
+func (k Kind) compress(dst, src []byte) []byte {
+	const tooShort = 32 // to repay the cost of starting a compressor
+	if len(src) < tooShort {
+		return dst
+	}
+	switch k {
+	case Zlib:
+		w, out := deflaters.Get().(*flate.Writer), bytes.NewBuffer(dst)
+		defer deflaters.Put(w)
+		w.Reset(out)
+		_, _ = w.Write(src) // a bytes.Buffer does not fail
+		_ = w.Close()
+		return out.Bytes()
+	case Snappy:
+		dst = slices.Grow(dst, s2.MaxEncodedLen(len(src)))
+		return dst[:len(dst)+len(s2.EncodeSnappy(dst[len(dst):cap(dst)], src))]
+	case LZ4:
+		dst = slices.Grow(dst, lz4.CompressBlockBound(len(src)))
+		n, _ := lz4.CompressBlock(src, dst[len(dst):cap(dst)], nil) // fails only for want of room
+		return dst[:len(dst)+n]
+	case Zstd:
+		w := zstdEncoders.Get().(*zstd.Encoder)
+		defer zstdEncoders.Put(w)
+		return w.EncodeAll(src, dst)
+	}
+	return dst
+}
+
+// Header returns the stored length of the chunk that b starts with, and
+// whether it is stored without compression.
+func Header(b []byte) (length int, original bool) {
+	h := int(b[0]) | int(b[1])<<8 | int(b[2])<<16
+	return h >> 1, h&1 == 1
+}
+
+var errTooLong = errors.New("it expands beyond the file's chunk size")
+
+// Expand decompresses the content of one chunk into dst, which it must fit,
+// and returns its length.
+func (k Kind) Expand(dst, src []byte) (int, error) {
+	dst = dst[:len(dst):len(dst)]
+	switch k {
+	case Zlib:
+		r := inflaters.Get().(io.Reader)
+		defer inflaters.Put(r)
+		if err := r.(flate.Resetter).Reset(bytes.NewReader(src), nil); err != nil {
+			return 0, err
+		}
+		return drain(dst, r)
+	case Snappy:
+		if n, err := s2.DecodedLen(src); err != nil || n > len(dst) {
+			return 0, cmp.Or(err, errTooLong)
+		}
+		out, err := s2.Decode(dst, src)
+		return len(out), err
+	case LZO:
+		return lzo.Decompress(src, dst)
+	case LZ4:
+		return lz4.UncompressBlock(src, dst)
+	case Zstd:
+		r := zstdDecoders.Get().(*zstd.Decoder)
+		defer zstdDecoders.Put(r)
+		out, err := r.DecodeAll(src, dst[:0])
+		if err != nil || len(out) > len(dst) {
+			return 0, cmp.Or(err, errTooLong)
+		}
+		return copy(dst, out), nil // the decoder may have moved to a buffer of its own
+	case Brotli:
+		r := unbrotlers.Get().(*brotli.Reader)
+		defer unbrotlers.Put(r)
+		if err := r.Reset(bytes.NewReader(src)); err != nil {
+			return 0, err
+		}
+		return drain(dst, r)
+	}
+	return 0, fmt.Errorf("codec %d is unknown", k)
+}
+
+// drain reads all of r into dst. Unlike io.ReadFull, it tells a short result
+// from input that was cut short.
+func drain(dst []byte, r io.Reader) (n int, err error) {
+	for err == nil {
+		into := dst[n:]
+		if len(into) == 0 {
+			into = make([]byte, 1)
+		}
+		var got int
+		got, err = r.Read(into)
+		if n += got; n > len(dst) {
+			return 0, errTooLong
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return n, nil
+	}
+	return 0, err
+}

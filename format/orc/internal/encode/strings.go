@@ -1,0 +1,253 @@
+package encode
+
+import (
+	"encoding/binary"
+	"unicode/utf8"
+	"unsafe"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
+	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+)
+
+// texts is a list of strings, laid out as in Arrow.
+type texts struct {
+	offsets []int32
+	bytes   []byte
+}
+
+func (t *texts) at(i int) []byte { return t.bytes[t.offsets[i]:t.offsets[i+1]] }
+
+// borrow returns a string that is valid while b is unchanged.
+func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// prefix returns the first eight of the n bytes at the start of b, padded with
+// zeros. Where two prefixes differ, they order their strings.
+func prefix(b []byte, n int) uint64 {
+	if cap(b) < 8 {
+		var padded [8]byte
+		copy(padded[:], b[:n])
+		return binary.BigEndian.Uint64(padded[:])
+	}
+	return binary.BigEndian.Uint64(b[:8]) & leading[min(n, 8)]
+}
+
+var leading = func() (masks [9]uint64) {
+	for n := range masks {
+		masks[n] = ^(^uint64(0) >> (8 * n))
+	}
+	return masks
+}()
+
+// textStats gathers the statistics of strings.
+type textStats struct {
+	lo, hi             string // borrowed from the batch until keep
+	loPrefix, hiPrefix uint64
+	size               int64
+	seen, moved        bool
+	divergent          bool
+}
+
+// add takes the strings that offsets delimit.
+func (t *textStats) add(bytes []byte, offsets []int32) {
+	from := offsets[0]
+	for _, to := range offsets[1:] {
+		v := bytes[from:to]
+		from = to
+		p := prefix(v, len(v))
+		if meta.Divergent(byte(p >> 56)) {
+			t.divergent = true
+		}
+		if p > t.loPrefix && p < t.hiPrefix {
+			continue
+		}
+		if !t.seen || p < t.loPrefix || p == t.loPrefix && borrow(v) < t.lo {
+			t.lo, t.loPrefix, t.moved = borrow(v), p, true
+		}
+		if !t.seen || p > t.hiPrefix || p == t.hiPrefix && borrow(v) > t.hi {
+			t.hi, t.hiPrefix, t.moved = borrow(v), p, true
+		}
+		t.seen = true
+	}
+}
+
+// keep copies as much of the bounds as can matter.
+func (t *textStats) keep() {
+	if t.moved {
+		t.lo, t.hi, t.moved = meta.Clip(t.lo), meta.Clip(t.hi), false
+	}
+}
+
+// stringColumn encodes text and binary. Text starts each stripe in a
+// dictionary, and leaves it as soon as that shows no sign of paying.
+type stringColumn struct {
+	data    stream
+	lengths intStream
+	dict    *dictionary
+	tally   textStats
+	kind    catalog.Kind
+	length  int // of a char or varchar
+	id      int
+}
+
+func (e *Encoder) newStrings(t catalog.Type, id int) *stringColumn {
+	c := &stringColumn{kind: t.Kind, length: t.Length, id: id}
+	if e.plain[id] > 0 {
+		e.plain[id]--
+	} else if e.Dictionary && t.Kind != catalog.Binary {
+		c.dict = &dictionary{}
+	}
+	return c
+}
+
+func (c *stringColumn) write(e *Encoder, data arrow.ArrayData, spans []span) {
+	in := texts{view[int32](data, 1), view[byte](data, 2)}
+	if c.kind == catalog.String || c.kind == catalog.Binary || c.fits(in, spans) {
+		c.add(e, in, spans)
+		return
+	}
+	out := &e.work.fitted
+	flush := func() {
+		c.add(e, *out, []span{{0, len(out.offsets) - 1}})
+		out.offsets, out.bytes = out.offsets[:1], out.bytes[:0]
+	}
+	out.offsets = append(out.offsets[:0], 0)
+	for _, s := range spans {
+		for i := s.from; i < s.to; i++ {
+			out.bytes = c.appendFitted(out.bytes, in.at(i))
+			if out.offsets = append(out.offsets, int32(len(out.bytes))); len(out.bytes) >= pageSize {
+				flush()
+			}
+		}
+	}
+	flush()
+}
+
+// fits reports whether the values are surely as appendFitted would make them.
+func (c *stringColumn) fits(in texts, spans []span) bool {
+	for _, s := range spans {
+		for i := s.from; i < s.to; i++ {
+			if c.kind == catalog.Char || len(in.at(i)) > c.length {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// appendFitted cuts v to the column's length and pads a char, as Hive does.
+// Hive pads the literal of a filter too, before it compares it with statistics.
+func (c *stringColumn) appendFitted(dst, v []byte) []byte {
+	end, count := 0, 0
+	for ; end < len(v) && count < c.length; count++ {
+		_, size := utf8.DecodeRune(v[end:])
+		end += size
+	}
+	dst = append(dst, v[:end]...)
+	for ; c.kind == catalog.Char && count < c.length; count++ {
+		dst = append(dst, ' ')
+	}
+	return dst
+}
+
+func (c *stringColumn) add(e *Encoder, in texts, spans []span) {
+	defer c.tally.keep()
+	for _, s := range spans {
+		c.tally.size += int64(in.offsets[s.to] - in.offsets[s.from])
+	}
+	for ; c.dict != nil && len(spans) > 0; spans = spans[1:] {
+		s := &spans[0]
+		for s.from < s.to {
+			to := min(s.to, s.from+step)
+			c.dict.add(e, in, span{s.from, to}, &c.tally)
+			if s.from = to; c.dict.hopeless() {
+				const stripesWithout = 7
+				e.plain[c.id] = stripesWithout
+				c.abandon(e)
+				c.addDirect(e, in, spans)
+				return
+			}
+		}
+	}
+	c.addDirect(e, in, spans)
+}
+
+func (c *stringColumn) addDirect(e *Encoder, in texts, spans []span) {
+	writeLengths(e, &c.lengths, in.offsets, spans)
+	for _, s := range spans {
+		if c.kind != catalog.Binary {
+			c.tally.add(in.bytes, in.offsets[s.from:s.to+1])
+		}
+		c.data.write(e, in.bytes[in.offsets[s.from]:in.offsets[s.to]])
+	}
+}
+
+// abandon writes what the dictionary holds as if there had been none.
+func (c *stringColumn) abandon(e *Encoder) {
+	d := c.dict
+	c.dict = nil
+	d.replay(func() { c.mark(e) }, func(ids []uint32) {
+		lengths := e.work.ints[:len(ids)]
+		for i, id := range ids {
+			v := d.entries.at(int(id))
+			lengths[i] = int64(len(v))
+			c.data.write(e, v)
+		}
+		c.lengths.write(e, lengths, unsigned)
+	})
+	d.free(e)
+}
+
+func (c *stringColumn) mark(e *Encoder) {
+	if c.dict != nil {
+		c.dict.groups = arena.Append(&e.mem, c.dict.groups, len(c.dict.ids))
+		return
+	}
+	c.data.mark(e)
+	c.lengths.mark(e, unsigned)
+}
+
+func (c *stringColumn) stats(s *meta.Stats) {
+	t := c.tally
+	c.tally = textStats{}
+	s.Part, s.Summed, s.Sum = meta.BinaryPart, true, t.size
+	if c.kind == catalog.Binary {
+		return
+	}
+	s.Part, s.Bounded, s.MinText, s.MaxText = meta.StringPart, t.seen, meta.LowerBound(t.lo), meta.UpperBound(t.hi)
+	if t.divergent {
+		s.MaxText = meta.Upper(s.MaxText, "\ue000")
+	}
+}
+
+func (c *stringColumn) close(e *Encoder) (meta.Encoding, []labelled) {
+	if c.dict != nil && !c.dict.pays() {
+		c.abandon(e)
+	}
+	if c.dict == nil {
+		return directV2, []labelled{{meta.Data, c.data.close(e)}, {meta.Length, c.lengths.close(e, unsigned)}}
+	}
+	d := c.dict
+	defer d.free(e)
+	order, ranks := d.sort(e)
+	gather([]span{{0, len(order)}}, func(at int, rows span) {
+		for i, k := range order[rows.from:rows.to] {
+			v := d.entries.at(int(k.id))
+			e.work.ints[at+i] = int64(len(v))
+			c.data.write(e, v)
+		}
+	}, func(n int) { c.lengths.write(e, e.work.ints[:n], unsigned) })
+	var rows intStream
+	d.replay(func() { rows.mark(e, unsigned) }, func(ids []uint32) {
+		sorted := e.work.ints[:len(ids)]
+		for i, id := range ids {
+			sorted[i] = int64(ranks[id])
+		}
+		rows.write(e, sorted, unsigned)
+	})
+	return meta.Encoding{Kind: meta.DictionaryV2, DictionarySize: uint64(len(order))}, []labelled{
+		{meta.Data, rows.close(e, unsigned)}, {meta.DictionaryData, c.data.close(e)}, {meta.Length, c.lengths.close(e, unsigned)},
+	}
+}

@@ -1,0 +1,119 @@
+// Package rle encodes and decodes ORC's run-length encodings. It keeps no
+// state: an encoder appends whole runs, and a decoder reads one run.
+package rle
+
+import (
+	"encoding/binary"
+	"errors"
+	"math/bits"
+	"slices"
+)
+
+const (
+	// MaxRun is the most values that one run holds.
+	MaxRun = 512
+	// MaxRunBytes is the most bytes that one run takes.
+	MaxRunBytes = 4 + 8 + (MaxRun+maxPatches)*8
+
+	maxPatches = 31
+)
+
+// ErrCorrupt says that a run is malformed or cut short.
+var ErrCorrupt = errors.New("a run of values is malformed or cut short")
+
+// widths are the bit widths that version 2 can name, by their codes.
+var widths = [32]uint{
+	1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24,
+	26, 28, 30, 32, 40, 48, 56, 64,
+}
+
+// code returns the code of the least width that has n bits, which is at most 64.
+func code(n uint) byte {
+	i, _ := slices.BinarySearch(widths[:], n)
+	return byte(i)
+}
+
+// aligned returns the least width that holds v and keeps values from
+// straddling bytes. Those unpack fastest, and leave patterns for a compressor.
+func aligned(v uint64) uint {
+	n := uint(bits.Len64(v | 1))
+	if n <= 4 {
+		return 1 << bits.Len(n-1)
+	}
+	return (n + 7) &^ 7
+}
+
+func zigzag(v int64) uint64   { return uint64(v<<1) ^ uint64(v>>63) }
+func unzigzag(v uint64) int64 { return int64(v>>1) ^ -int64(v&1) }
+
+func packedSize(count int, width uint) int { return (count*int(width) + 7) / 8 }
+
+// pack appends the low width bits of each value less base, top bit first.
+func pack(dst []byte, values []int64, base int64, width uint) []byte {
+	start, size := len(dst), packedSize(len(values), width)
+	dst = slices.Grow(dst, size+8)
+	out := dst[start : start+size+8]
+	switch {
+	case width == 8:
+		out = out[:len(values)]
+		for i, v := range values {
+			out[i] = byte(v - base)
+		}
+	case width%8 == 0:
+		at, step, shift := 0, int(width/8), (64-width)&63
+		for _, v := range values {
+			binary.BigEndian.PutUint64(out[at:at+8], uint64(v-base)<<shift)
+			at += step
+		}
+	default: // at most 30 bits
+		var held uint64
+		var count uint
+		mask := uint64(1)<<width - 1
+		for _, v := range values {
+			held = held<<(width&63) | uint64(v-base)&mask
+			if count += width; count >= 32 {
+				count -= 32
+				binary.BigEndian.PutUint32(out, uint32(held>>(count&63)))
+				out = out[4:]
+			}
+		}
+		binary.BigEndian.PutUint32(out, uint32(held<<(32-count)))
+	}
+	return dst[:start+size]
+}
+
+// unpack fills dst from src, which is long enough.
+func unpack(dst []int64, src []byte, width uint) {
+	if width == 8 {
+		for i, b := range src[:len(dst)] {
+			dst[i] = int64(b)
+		}
+		return
+	}
+	// Every width, at any offset where it can start, lies within eight bytes.
+	bit, shift := uint(0), (64-width)&63
+	for i := range dst {
+		var word uint64
+		if at := int(bit / 8); at+8 <= len(src) {
+			word = binary.BigEndian.Uint64(src[at : at+8])
+		} else {
+			word = lastWord(src[at:])
+		}
+		dst[i] = int64(word << (bit % 8) >> shift)
+		bit += width
+	}
+}
+
+// lastWord reads fewer than eight bytes as the top of a big-endian word.
+func lastWord(src []byte) (word uint64) {
+	for i, b := range src {
+		word |= uint64(b) << (56 - 8*uint(i))
+	}
+	return word
+}
+
+func appendBigEndian(dst []byte, v uint64, size int) []byte {
+	return binary.BigEndian.AppendUint64(dst, v<<(64-8*size))[:len(dst)+size]
+}
+
+func bigEndian(src []byte) uint64 { return lastWord(src) >> (64 - 8*len(src)) }
