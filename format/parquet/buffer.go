@@ -27,14 +27,16 @@ func (a *arena) reserve(b []byte, n int) []byte {
 }
 
 func (a *arena) move(b []byte, size int) []byte {
-	moved := append(a.allocate(size)[:0], b...)
+	moved := append(a.allocate(max(size, 2*cap(b)))[:0], b...)
 	a.free(&b)
 	return moved
 }
 
 // allocate returns at least size bytes, with arbitrary contents.
 func (a *arena) allocate(size int) []byte {
-	size = max(256, 1<<bits.Len(uint(size-1)))
+	// These are the pool's size classes, so that held is what is really taken.
+	step := max(64, 1<<bits.Len(uint(size-1))/8)
+	size = max(256, (size+step-1)&-step)
 	a.held += int64(size)
 	return a.mem.Allocate(size)[:size:size]
 }
@@ -114,4 +116,19 @@ func fill[T any](s []T, v T) {
 	for done := direct; done < len(s); done *= 2 {
 		copy(s[done:], s[:done])
 	}
+}
+
+// hand gives *b to an Arrow buffer. It still counts as held.
+func (a *arena) hand(b *[]byte) *memory.Buffer {
+	*b = a.reserve(*b, 0)
+	buffer := memory.NewBufferWithAllocator((*b)[:cap(*b)], a.mem)
+	buffer.ResizeNoShrink(len(*b))
+	*b = nil
+	return buffer
+}
+
+// bytesOf is the reverse of view.
+func bytesOf[T any](values []T) []byte {
+	var zero T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(zero)))
 }

@@ -133,7 +133,7 @@ func (c *chunk) appendLevels(a *arena, data arrow.ArrayData, in *slots) {
 	copy(defs, in.def)
 	defs = defs[:cap(defs)]
 	for i := 0; i < in.count; i += 8 {
-		const marks = live * 0x0101010101010101
+		const marks = live * lowBits
 		word := binary.LittleEndian.Uint64(defs[i:])
 		binary.LittleEndian.PutUint64(defs[i:], word&^marks|word&marks/live*uint64(c.node.def))
 	}
@@ -235,7 +235,7 @@ func (c *chunk) endPage(s *workspace) error {
 		body = appendHybrid(append(body, byte(width)), view[uint32](c.indices), width)
 		c.done.indexedPages++
 	case c.node.typ.Kind == catalog.Boolean:
-		body = appendBooleans(body, c.values)
+		body = appendBits(body, c.values, 1)
 		c.done.plainPages++
 	default:
 		body = append(body, c.values...)

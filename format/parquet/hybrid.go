@@ -120,13 +120,18 @@ func pack[T uint8 | uint32](dst []byte, v *[8]T, width uint) {
 	binary.LittleEndian.PutUint64(dst[8:], high>>((64-4*width)&63))
 }
 
-// appendBooleans packs bytes that are 0 or 1, and that have slack after them.
-func appendBooleans(dst, values []byte) []byte {
-	count := len(values)
-	values = values[:cap(values)]
-	for i := 0; i < count; i += 8 {
-		word := binary.LittleEndian.Uint64(values[i:]) & (1<<(8*min(8, count-i)) - 1)
-		dst = append(dst, byte(word*0x0102040810204080>>56))
+// appendBits appends a bit for each byte, which is set if the byte is at least
+// the threshold. Bytes are below 128, and have slack after them.
+func appendBits(dst, values []byte, threshold uint8) []byte {
+	start, count := len(dst), len(values)
+	dst = slices.Grow(dst, (count+7)/8)[:start+(count+7)/8]
+	values, bias := values[:cap(values)], uint64(128-threshold)*lowBits
+	for i := range dst[start:] {
+		word := (binary.LittleEndian.Uint64(values[8*i:]) + bias) >> 7 & lowBits
+		dst[start+i] = byte(word * 0x0102040810204080 >> 56)
+	}
+	if count%8 > 0 {
+		dst[len(dst)-1] &= 1<<(count%8) - 1
 	}
 	return dst
 }
