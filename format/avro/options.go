@@ -1,13 +1,17 @@
 package avro
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/hivepipe/hivepipe/internal/decoding"
 	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/internal/truststore"
 )
 
 const (
@@ -27,7 +31,7 @@ func ParseOptions(values map[string]string) (Format, error) {
 }
 
 // ParseConfluentOptions is [ParseOptions] for the "avro-confluent." options,
-// which name a [Registry].
+// which name a [Registry]. It reads the trust store and key store, if any.
 func ParseConfluentOptions(values map[string]string) (Format, error) {
 	const prefix = confluentFamily + "."
 	s := options.New(values)
@@ -54,6 +58,7 @@ func ParseConfluentOptions(values map[string]string) (Format, error) {
 			s.Fail(prefix+source.key, fmt.Errorf("%q is not one of: %s", name, source.known))
 		}
 	}
+	r.Client = tlsClient(s, prefix+"ssl.")
 	s.Accept(prefix+"subject", prefix+"schema-registry.subject")
 
 	if r.URL == "" {
@@ -63,6 +68,30 @@ func ParseConfluentOptions(values map[string]string) (Format, error) {
 	}
 	_, err := f.validate()
 	return f, errors.Join(s.Err(prefix), err)
+}
+
+// tlsClient returns nil if the options name neither a trust store nor a key store.
+func tlsClient(s *options.Set, prefix string) *http.Client {
+	var (
+		config   tls.Config
+		password string
+	)
+	s.String(prefix+"truststore.password", &password)
+	trusts := options.Parse(s, prefix+"truststore.location", &config.RootCAs, func(path string) (*x509.CertPool, error) {
+		return truststore.Load(path, password)
+	})
+	s.Accept(prefix + "keystore.password")
+	identifies := options.Parse(s, prefix+"keystore.location", &config.Certificates, func(path string) ([]tls.Certificate, error) {
+		certificate, err := tls.LoadX509KeyPair(path, path)
+		if err != nil {
+			return nil, fmt.Errorf("it must be a PEM file of the certificate and its unencrypted key: %w", err)
+		}
+		return []tls.Certificate{certificate}, nil
+	})
+	if !trusts && !identifies {
+		return nil
+	}
+	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &config}}
 }
 
 func commonOptions(s *options.Set, family string) (f Format) {

@@ -1,10 +1,16 @@
 package avro_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -108,6 +114,35 @@ func TestRegistryFailureIsNoBadRecordAndShowsNoSecret(t *testing.T) {
 	}
 	server.status.Store(0)
 	d.Expect(first, "1")
+}
+
+func TestRegistryOverMutualTLS(t *testing.T) {
+	server := httptest.NewUnstartedServer(&registry{})
+	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	server.Config.ErrorLog = slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
+	server.StartTLS()
+	defer server.Close()
+	key, err := x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	store := filepath.Join(t.TempDir(), "store.pem")
+	contents := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	if err := os.WriteFile(store, contents, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	f, err := avro.ParseConfluentOptions(map[string]string{
+		"avro-confluent.url": server.URL, "avro-confluent.ssl.truststore.location": store, "avro-confluent.ssl.keystore.location": store,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	decodingtest.New(t, f, "id int", format.Env{}).Expect(first, "1")
+
+	untrusting := decodingtest.New(t, avro.Format{Registry: &avro.Registry{URL: server.URL}}, "id int", format.Env{})
+	if _, err := untrusting.Decode(t.Context(), []byte(first)); err == nil || errors.Is(err, format.ErrUnavailable) {
+		t.Errorf("an unknown certificate gave %v, and waiting cannot mend that", err)
+	}
 }
 
 func TestConfluentOptions(t *testing.T) {
