@@ -17,7 +17,7 @@ import (
 )
 
 // binder checks expressions against a schema and turns them into nodes. Its
-// methods give up by panicking with a bailout, which compile recovers.
+// methods give up by panicking with a bailout, which catch recovers.
 type binder struct {
 	in   catalog.Schema
 	env  Env
@@ -37,6 +37,17 @@ type binder struct {
 
 type bailout struct{ err error }
 
+// catch is deferred to turn a bailout into an error.
+func catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case bailout:
+		*err = r.err
+	default:
+		panic(r)
+	}
+}
+
 // compile binds expressions, and reports the first fault of each.
 func compile(in catalog.Schema, env Env, exprs ...Expr) (*program, error) {
 	b := &binder{in: in, env: env, text: &arena{}}
@@ -51,15 +62,7 @@ func compile(in catalog.Schema, env Env, exprs ...Expr) (*program, error) {
 }
 
 func (b *binder) bindWhole(e *Expr) (n *node, err error) {
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case bailout:
-			err = r.err
-		default:
-			panic(r)
-		}
-	}()
+	defer catch(&err)
 	b.expr, b.pos, b.guarded, b.lenient = e, e.pos, false, false
 	b.check(e.checkSize())
 	if n = b.bind(e); isInterval(n.typ) {

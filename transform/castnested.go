@@ -23,7 +23,7 @@ func (b *binder) convertNested(x *node, t catalog.Type, op string) *node {
 	for k, f := range t.Fields {
 		source, fieldOp := k, op
 		if op == opAssign && t.Kind == catalog.Struct && !isUnnamed(from, len(t.Fields)) {
-			source = b.find(from.Fields, f.Name, "field")
+			source = b.find(from.Fields, counterpart(from.Fields, t.Fields, f.Name), "field")
 		}
 		if op == opTryCast && t.Kind == catalog.Map && k == 0 {
 			fieldOp = opCast // a key cannot become NULL

@@ -43,6 +43,7 @@ func newCondition(in catalog.Schema, env Env, condition Expr) (*programs, error)
 // filter keeps the rows that choose appends to dst.
 type filter struct {
 	schema  catalog.Schema
+	arrow   *arrow.Schema
 	env     Env
 	choose  chooser
 	scratch sync.Pool // of *[]int32
@@ -51,7 +52,7 @@ type filter struct {
 type chooser func(ctx context.Context, dst []int32, batch arrow.RecordBatch) ([]int32, error)
 
 func newFilter(in catalog.Schema, env Env, choose chooser) *filter {
-	return &filter{schema: in, env: env, choose: choose, scratch: sync.Pool{New: func() any { return new([]int32) }}}
+	return &filter{schema: in, arrow: in.Arrow(), env: env, choose: choose, scratch: sync.Pool{New: func() any { return new([]int32) }}}
 }
 
 func (f *filter) Schema() catalog.Schema { return f.schema }
@@ -66,7 +67,9 @@ func (f *filter) Apply(ctx context.Context, batch arrow.RecordBatch) (_ arrow.Re
 		batch.Retain()
 		return batch, nil
 	}
-	return newRecord(batch.Schema(), take(nil, f.env.Allocator, f.schema, batch.Columns(), *rows), len(*rows)), nil
+	var columns []arrow.Array
+	take(&columns, f.env.Allocator, f.schema, batch.Columns(), *rows)
+	return newRecord(f.arrow, columns, len(*rows)), nil
 }
 
 func (*filter) Close() error { return nil }

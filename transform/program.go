@@ -232,9 +232,23 @@ func newRecord(schema *arrow.Schema, columns []arrow.Array, rows int) arrow.Reco
 }
 
 // take appends to dst the given rows of each column. A negative row is NULL.
-func take(dst []arrow.Array, mem memory.Allocator, schema catalog.Schema, columns []arrow.Array, rows []int32) []arrow.Array {
+func take(dst *[]arrow.Array, mem memory.Allocator, schema catalog.Schema, columns []arrow.Array, rows []int32) {
 	for i, c := range schema {
-		dst = append(dst, column.Take(mem, c.Type, columns[i], rows))
+		*dst = append(*dst, column.Take(mem, c.Type, columns[i], rows))
 	}
-	return dst
+}
+
+func retained(columns []arrow.Array) []arrow.Array {
+	for _, c := range columns {
+		c.Retain()
+	}
+	return slices.Clone(columns)
+}
+
+// nulls returns columns of n NULLs.
+func nulls(env Env, schema catalog.Schema, n int) (columns []arrow.Array) {
+	for _, c := range schema {
+		columns = append(columns, column.Nulls(env.Allocator, c.Type, n))
+	}
+	return columns
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/structs"
 )
 
 // Select makes a column of each expression, and drops all others. A column
@@ -53,18 +54,27 @@ func Cast(types map[string]catalog.Type) Transform {
 }
 
 // Conform makes batches of the schema to, from columns of the same names in
-// any case. Other columns are dropped, and a missing one is an error. Values
-// are cast, the fields of structs by name, and one that does not fit is a bad
-// record: text too long for a varchar or char is never cut. A column that is
-// already of its type costs nothing.
+// any case or, failing that, with other underscores. Other columns are dropped,
+// and a missing one is an error. Values are cast, the fields of structs by
+// name, and one that does not fit is a bad record: text too long for a varchar
+// or char is never cut. A column that is already of its type costs nothing.
 func Conform(to catalog.Schema) Transform {
-	return projecting(func(catalog.Schema) ([]Expr, error) {
+	return projecting(func(in catalog.Schema) ([]Expr, error) {
 		exprs := make([]Expr, len(to))
 		for i, c := range to {
-			exprs[i] = Col(c.Name).convert(opAssign, c.Type).As(c.Name)
+			exprs[i] = Col(counterpart(in, to, c.Name)).convert(opAssign, c.Type).As(c.Name)
 		}
 		return exprs, nil
 	})
+}
+
+// counterpart returns the name in from of the column that feeds to's column of
+// that name. One that differs in underscores will do, unless it feeds another.
+func counterpart(from, to catalog.Schema, name string) string {
+	if i := structs.Match(from, name); i >= 0 && from.Index(name) < 0 && to.Index(from[i].Name) < 0 {
+		return from[i].Name
+	}
+	return name
 }
 
 func allColumns(in catalog.Schema) []Expr {

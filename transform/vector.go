@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"hash/maphash"
 	"slices"
 	"unsafe"
 
@@ -44,6 +45,10 @@ type cells interface {
 	// lastIndex looks among the first n values for other's value in row.
 	lastIndex(n int, other cells, row int32) int
 	equal(row int32, other cells) bool
+	// agreeing appends each k for which value k is other's in rows[k].
+	agreeing(dst []int32, other cells, rows []int32) []int32
+	// hash mixes the value of each row into its hash.
+	hash(seed maphash.Seed, hashes []uint64, rows []int32)
 }
 
 type slice[T comparable] []T
@@ -66,6 +71,22 @@ func (s slice[T]) lastIndex(n int, other cells, row int32) int {
 }
 
 func (s slice[T]) equal(row int32, other cells) bool { return s[row] == other.(slice[T])[row] }
+
+func (s slice[T]) agreeing(dst []int32, other cells, rows []int32) []int32 {
+	want := other.(slice[T])
+	for k, i := range rows {
+		if s[k] == want[i] {
+			dst = append(dst, int32(k))
+		}
+	}
+	return dst
+}
+
+func (s slice[T]) hash(seed maphash.Seed, hashes []uint64, rows []int32) {
+	for _, i := range rows {
+		hashes[i] = hashes[i]*31 + maphash.Comparable(seed, s[i])
+	}
+}
 
 func values[T comparable](v *vector) []T { return v.cells.(slice[T]) }
 

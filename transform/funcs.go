@@ -1,0 +1,158 @@
+package transform
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/structs"
+)
+
+var errNilFunc = errors.New("the function of a transform is nil")
+
+// MapBatches runs fn on each batch, which it borrows, and takes over the one
+// that fn returns. That has the columns out, or those of the input if out is
+// nil; a nil batch is an empty one.
+//
+// The function may run on several goroutines, and more than once for a row.
+// Its error stops the pipeline, unless it is a *format.RecordError, which
+// says that a row of the batch is a bad record.
+func MapBatches(out catalog.Schema, fn func(ctx context.Context, batch arrow.RecordBatch) (arrow.RecordBatch, error)) Transform {
+	return opener(func(_ context.Context, in catalog.Schema, env Env) (Step, error) {
+		if fn == nil {
+			return nil, errNilFunc
+		}
+		schema := out
+		if schema == nil {
+			schema = in
+		}
+		want := schema.Arrow()
+		return funcStep{schema, func(ctx context.Context, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+			result, err := fn(ctx, batch)
+			switch {
+			case err != nil:
+				return nil, err
+			case result == nil:
+				return newRecord(want, nulls(env, schema, 0), 0), nil
+			}
+			defer result.Release()
+			return relabelRecord(result, schema, want)
+		}}, nil
+	})
+}
+
+// relabelRecord checks a user's batch against the schema that they promised.
+func relabelRecord(batch arrow.RecordBatch, schema catalog.Schema, want *arrow.Schema) (arrow.RecordBatch, error) {
+	if int(batch.NumCols()) != len(schema) {
+		return nil, fmt.Errorf("the function of MapBatches returned %d columns, not the %d of (%s)", batch.NumCols(), len(schema), schema)
+	}
+	for i, c := range schema {
+		if got := batch.Schema().Field(i); schema.Index(got.Name) != schema.Index(c.Name) || !arrow.TypeEqual(got.Type, want.Field(i).Type) {
+			return nil, fmt.Errorf("the function of MapBatches returned column %s of %s, not %s of %s", got.Name, got.Type, c.Name, want.Field(i).Type)
+		}
+	}
+	return newRecord(want, retained(batch.Columns()), int(batch.NumRows())), nil
+}
+
+// MapRows makes a row of type Out from each row, which it reads as an In.
+// Both are structs, or pointers to structs; docs/transforms.md says how they
+// map to columns. The result has only the columns of Out.
+//
+// The function is called as that of [MapBatches] is.
+func MapRows[In, Out any](fn func(ctx context.Context, row In) (Out, error)) Transform {
+	return opener(func(_ context.Context, in catalog.Schema, env Env) (Step, error) {
+		rows, readErr := newRowReaders[In](in, env, fn == nil)
+		first, writeErr := structs.NewEncoder[Out](in, env.Env)
+		if err := errors.Join(readErr, writeErr); err != nil {
+			return nil, err
+		}
+		encoders := sync.Pool{New: func() any {
+			e, _ := structs.NewEncoder[Out](in, env.Env) // it succeeded above
+			return e
+		}}
+		return funcStep{first.Schema(), func(ctx context.Context, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+			encoder := encoders.Get().(*structs.Encoder[Out])
+			defer encoders.Put(encoder)
+			defer encoder.Release()
+			err := rows.each(batch, func(_ int, row In) error {
+				result, err := fn(ctx, row)
+				if err != nil {
+					return err
+				}
+				return encoder.Append(result)
+			})
+			if err != nil {
+				return nil, err
+			}
+			return encoder.Flush(), nil
+		}}, nil
+	})
+}
+
+// FilterRows keeps the rows, with all their columns, for which fn is true. It
+// reads them as [MapRows] does, so T needs only the fields that fn looks at.
+func FilterRows[T any](fn func(ctx context.Context, row T) (bool, error)) Transform {
+	return opener(func(_ context.Context, in catalog.Schema, env Env) (Step, error) {
+		rows, err := newRowReaders[T](in, env, fn == nil)
+		if err != nil {
+			return nil, err
+		}
+		return newFilter(in, env, func(ctx context.Context, kept []int32, batch arrow.RecordBatch) ([]int32, error) {
+			err := rows.each(batch, func(i int, row T) error {
+				keep, err := fn(ctx, row)
+				if keep {
+					kept = append(kept, int32(i))
+				}
+				return err
+			})
+			return kept, err
+		}), nil
+	})
+}
+
+// rowReaders gives each concurrent caller a decoder of its own.
+type rowReaders[T any] struct{ pool sync.Pool }
+
+type rowReader[T any] struct {
+	decoder *structs.Decoder[T]
+	rows    []T
+}
+
+func newRowReaders[T any](in catalog.Schema, env Env, nilFunc bool) (*rowReaders[T], error) {
+	if nilFunc {
+		return nil, errNilFunc
+	}
+	_, err := structs.NewDecoder[T](in, env.Zone)
+	return &rowReaders[T]{sync.Pool{New: func() any {
+		decoder, _ := structs.NewDecoder[T](in, env.Zone) // it succeeded above
+		return &rowReader[T]{decoder: decoder}
+	}}}, err
+}
+
+func (rs *rowReaders[T]) each(batch arrow.RecordBatch, do func(i int, row T) error) (err error) {
+	r := rs.pool.Get().(*rowReader[T])
+	defer rs.pool.Put(r)
+	r.rows, err = r.decoder.Append(r.rows[:0], batch)
+	for i := 0; i < len(r.rows) && err == nil; i++ {
+		err = do(i, r.rows[i])
+	}
+	return err
+}
+
+// funcStep is a Step that holds nothing to free.
+type funcStep struct {
+	schema catalog.Schema
+	apply  func(context.Context, arrow.RecordBatch) (arrow.RecordBatch, error)
+}
+
+func (s funcStep) Schema() catalog.Schema { return s.schema }
+
+func (s funcStep) Apply(ctx context.Context, batch arrow.RecordBatch) (arrow.RecordBatch, error) {
+	return s.apply(ctx, batch)
+}
+
+func (funcStep) Close() error { return nil }
