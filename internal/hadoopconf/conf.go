@@ -29,17 +29,44 @@ func Load(dir string, files ...string) (Conf, error) {
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("configuration directory: %s is a file; name the directory that holds it", dir)
 	}
-	l := newLoader(os.ReadFile)
+	var paths []string
 	for _, file := range files {
 		path := filepath.Join(dir, file)
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			continue
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			paths = append(paths, path)
 		}
+	}
+	return LoadFiles(paths...)
+}
+
+// LoadFiles is [Load] for files that must all exist, wherever they are.
+func LoadFiles(paths ...string) (Conf, error) {
+	l := newLoader(os.ReadFile)
+	for _, path := range paths {
 		if err := l.load(path); err != nil {
 			return nil, err
 		}
 	}
 	return l.values.expanded(), nil
+}
+
+// Find returns the path of each named file that exists, looking in dir, then
+// in HADOOP_CONF_DIR, and then in HADOOP_HOME/etc/hadoop.
+func Find(dir string, names ...string) (paths []string) {
+	dirs := []string{dir, os.Getenv("HADOOP_CONF_DIR")}
+	if home := os.Getenv("HADOOP_HOME"); home != "" {
+		dirs = append(dirs, filepath.Join(home, "etc", "hadoop"))
+	}
+	for _, name := range names {
+		for _, dir := range dirs {
+			path := filepath.Join(dir, name)
+			if _, err := os.Stat(path); dir != "" && !errors.Is(err, fs.ErrNotExist) {
+				paths = append(paths, path)
+				break
+			}
+		}
+	}
+	return paths
 }
 
 // Hadoop allows as many substitutions in one value.
@@ -147,4 +174,20 @@ func (c Conf) Duration(key string, unit time.Duration) (time.Duration, error) {
 		}
 	}
 	return 0, fmt.Errorf("%s: %q is not a length of time", key, c[key])
+}
+
+// Size returns a number that may end in k, m, g or t, as "128m" does. It is zero unless set.
+func (c Conf) Size(key string) (int64, error) {
+	text, shift := strings.ToLower(c[key]), 0
+	if text == "" {
+		return 0, nil
+	}
+	if i := strings.IndexByte("kmgt", text[len(text)-1]); i >= 0 {
+		text, shift = text[:len(text)-1], 10*(i+1)
+	}
+	n, err := strconv.ParseUint(text, 10, 63-shift)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %q is not a number", key, c[key])
+	}
+	return int64(n) << shift, nil
 }

@@ -1,0 +1,62 @@
+//go:build servers
+
+package kerberos
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hivepipe/hivepipe/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m, testenv.Krb5) }
+
+func TestRealKDC(t *testing.T) {
+	kdc := testenv.StartKDC(t)
+	kdc.Add("hive/localhost")
+	t.Setenv("KRB5_CONFIG", kdc.Krb5Conf)
+	start := func(l *Login, service string) error {
+		_, _, err := l.Start(t.Context(), service, "127.0.0.1:9083", Authentication)
+		return err
+	}
+	expect := func(l *Login, refusal string) {
+		t.Helper()
+		err := start(l, "hive/_HOST@"+testenv.Realm)
+		if refusal == "" && err != nil || refusal != "" && (!errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), refusal)) {
+			t.Errorf("got %v, want refusal %q", err, refusal)
+		}
+	}
+
+	const life = 3 * time.Second
+	user := kdc.Add("job/localhost")
+	t.Setenv("KRB5CCNAME", "FILE:"+kdc.Kinit(user))
+	expect(New(Config{}), "")
+	expect(New(Config{Principal: "other"}), "belongs to "+user.Name)
+
+	kdc.Admin("modprinc", "-maxlife", life.String(), "-maxrenewlife", life.String(), user.Name)
+	kdc.Kinit(user)
+	byCache, byKeytab := New(Config{}), New(Config{Principal: "job/_HOST", Keytab: user.Keytab})
+	expect(byKeytab, "")
+	time.Sleep(life + time.Second)
+	expect(byCache, "has expired")
+
+	// Both pick up what has replaced their files.
+	kdc.Admin("modprinc", "-maxlife", "1h", user.Name)
+	kdc.Kinit(kdc.Rekey("job/localhost"))
+	expect(byKeytab, "")
+	expect(byCache, "")
+
+	if err := start(byKeytab, "absent/_HOST"); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "absent/localhost") {
+		t.Errorf("an unknown service gave %v", err)
+	}
+	kdc.Admin("cpw", "-randkey", user.Name)
+	expect(New(Config{Keytab: user.Keytab}), "log in as "+user.Name)
+
+	kdc.Kill()
+	expect(byKeytab, "")
+	if err := start(New(Config{Keytab: user.Keytab}), "hive/_HOST"); err == nil || errors.Is(err, ErrRefused) {
+		t.Errorf("a KDC that is down gave %v", err)
+	}
+}
