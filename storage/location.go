@@ -2,6 +2,7 @@ package storage
 
 import (
 	"path"
+	"path/filepath"
 	"strings"
 )
 
@@ -25,7 +26,7 @@ func Parse(location string) Location {
 		}
 		location = "/" + rest
 	}
-	l.Path = path.Clean(location)
+	l.Path = path.Clean(filepath.ToSlash(location))
 	return l
 }
 
