@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"maps"
 	"strings"
 	"time"
 )
@@ -39,6 +40,15 @@ func (t Table) FullName() string {
 // Schema returns the columns as a query sees them: the partition keys come last.
 func (t Table) Schema() Schema {
 	return append(t.Columns[:len(t.Columns):len(t.Columns)], t.PartitionKeys...)
+}
+
+// With returns a copy of t whose properties are overridden by the given ones.
+func (t Table) With(properties map[string]string) Table {
+	own := t.Properties
+	t.Properties = make(map[string]string, len(own)+len(properties))
+	maps.Copy(t.Properties, own)
+	maps.Copy(t.Properties, properties)
+	return t
 }
 
 // Partition is one partition of a table.

@@ -38,3 +38,10 @@ type Replayer interface {
 	// still at fault.
 	Replay(ctx context.Context, split string, record Record) (arrow.RecordBatch, error)
 }
+
+// Pruner is a [Reader] that can tell a deleted split from one that it merely
+// does not read. Only a deleted one stops holding the watermark back.
+type Pruner interface {
+	// Deleted returns those of the split IDs that are known to exist no longer.
+	Deleted(ctx context.Context, ids []string) ([]string, error)
+}

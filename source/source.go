@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -90,6 +91,15 @@ type Split struct {
 	// End is the offset after the last record that exists now, or
 	// [UnknownEnd]. A split counts as caught up only at its End.
 	End int64
+}
+
+// Start returns where a reader that has already seen the given families starts
+// a split that is new to it.
+func (s Split) Start(seen []string) Position {
+	if s.Family != "" && slices.Contains(seen, s.Family) {
+		return s.Earliest
+	}
+	return s.Position
 }
 
 // UnknownEnd is the End of a split that cannot tell, perhaps because its
