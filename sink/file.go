@@ -1,0 +1,99 @@
+package sink
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/hivepipe/hivepipe/commit"
+	"github.com/hivepipe/hivepipe/format"
+)
+
+// file is a staged file that is being written.
+type file struct {
+	commit.File
+	out    io.WriteCloser
+	writer format.Writer
+}
+
+// Write counts the file's bytes on their way to storage.
+func (f *file) Write(b []byte) (int, error) {
+	n, err := f.out.Write(b)
+	f.Size += int64(n)
+	return n, err
+}
+
+// appendBlock adds a block to a part's file, and keeps the open files few.
+func (s *Sink) appendBlock(p *part, block format.Block) error {
+	p.fileMu.Lock()
+	err := s.appendLocked(p, block)
+	p.fileMu.Unlock()
+	if err != nil {
+		return err
+	}
+	if oldest := s.surplus(); oldest != nil {
+		return s.closeFile(oldest)
+	}
+	return nil
+}
+
+func (s *Sink) appendLocked(p *part, block format.Block) error {
+	if p.file == nil {
+		out, staged, err := s.writer.Stage(s.ctx, p.place, p.format.Extension())
+		if err != nil {
+			return err
+		}
+		f := &file{File: staged, out: out}
+		if f.writer, err = p.format.NewWriter(f, s.schema, s.env); err != nil {
+			return errors.Join(err, out.Close())
+		}
+		p.file = f
+	}
+	if err := p.file.writer.Append(block); err != nil {
+		return err
+	}
+	if p.file.Rows += block.Rows(); p.file.Size >= s.opts.FileSize {
+		return s.closeLocked(p)
+	}
+	s.filesMu.Lock()
+	defer s.filesMu.Unlock()
+	s.open = append(without(s.open, p), p)
+	return nil
+}
+
+// surplus returns the part whose file must close for the others to stay open.
+func (s *Sink) surplus() *part {
+	s.filesMu.Lock()
+	defer s.filesMu.Unlock()
+	if len(s.open) <= s.opts.MaxOpenFiles {
+		return nil
+	}
+	oldest := s.open[0]
+	s.open = without(s.open, oldest)
+	return oldest
+}
+
+func (s *Sink) closeFile(p *part) error {
+	p.fileMu.Lock()
+	defer p.fileMu.Unlock()
+	return s.closeLocked(p)
+}
+
+func (s *Sink) closeLocked(p *part) error {
+	f := p.file
+	if f == nil {
+		return nil
+	}
+	p.file = nil
+	if err := errors.Join(f.writer.Close(), f.out.Close()); err != nil {
+		return err
+	}
+	s.filesMu.Lock()
+	defer s.filesMu.Unlock()
+	s.open, s.files = without(s.open, p), append(s.files, f.File)
+	return nil
+}
+
+func without(parts []*part, p *part) []*part {
+	return slices.DeleteFunc(parts, func(other *part) bool { return other == p })
+}

@@ -1,0 +1,178 @@
+package sink
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/commit"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/column"
+)
+
+// A few rows cost more to encode alone, and an encoder takes more memory than
+// they do. So they gather until there are this many, or this many bytes.
+const (
+	gatherRows  = 1024
+	gatherBytes = 256 << 10
+)
+
+// part is one partition between two checkpoints.
+type part struct {
+	path   string
+	place  commit.Place
+	format format.FileFormat
+	kind   int // equal for parts of one format
+
+	memory  atomic.Int64
+	written atomic.Int64 // the tick of the last Write with rows for it
+
+	lanesMu sync.Mutex
+	idle    []*lane
+
+	fileMu sync.Mutex
+	file   *file
+}
+
+// lane holds rows of a part on their way to a block. A goroutine takes one
+// for itself, so a part has as many as have ever written to it at once.
+type lane struct {
+	part     *part
+	gathered *column.Batch
+	encoder  format.Encoder // nil until there are rows enough
+	encoded  bool           // the encoder holds rows
+	memory   int64          // as last counted
+}
+
+func (s *Sink) take(p *part) *lane {
+	p.lanesMu.Lock()
+	defer p.lanesMu.Unlock()
+	if n := len(p.idle); n > 0 {
+		l := p.idle[n-1]
+		p.idle = p.idle[:n-1]
+		return l
+	}
+	return &lane{part: p, gathered: column.NewBatch(s.env.Allocator, s.schema)}
+}
+
+func (p *part) takeAll() []*lane {
+	p.lanesMu.Lock()
+	defer p.lanesMu.Unlock()
+	lanes := p.idle
+	p.idle = nil
+	return lanes
+}
+
+func (s *Sink) giveBack(l *lane) {
+	// What a lane takes before its first row adds up over thousands of partitions.
+	const perColumn = 256
+	memory := l.gathered.Memory() + perColumn*int64(len(s.schema))
+	if l.encoder != nil {
+		memory += l.encoder.Memory()
+	}
+	s.count(l, memory)
+	l.part.lanesMu.Lock()
+	defer l.part.lanesMu.Unlock()
+	l.part.idle = append(l.part.idle, l)
+}
+
+func (s *Sink) count(l *lane, memory int64) {
+	s.used.Add(memory - l.memory)
+	l.part.memory.Add(memory - l.memory)
+	l.memory = memory
+}
+
+func (s *Sink) release(l *lane) {
+	l.gathered.Release()
+	if l.encoder != nil {
+		l.encoder.Release()
+	}
+	s.count(l, 0)
+}
+
+// add adds the rows of batch at the given positions to a part.
+func (s *Sink) add(p *part, batch arrow.RecordBatch, rows []int32, tick int64) error {
+	p.written.Store(tick)
+	l := s.take(p)
+	defer s.giveBack(l)
+	first, end := int(rows[0]), int(rows[len(rows)-1])+1
+	var err error
+	switch contiguous := end-first == len(rows); {
+	case contiguous && (len(rows) >= gatherRows || l.encoder != nil && len(rows) >= gatherRows/8):
+		if err = s.encodeGathered(l, l); err == nil {
+			err = s.encode(l, batch.NewSlice(int64(first), int64(end)))
+		}
+	case contiguous:
+		l.gathered.AppendRange(batch, first, end)
+	default:
+		l.gathered.AppendIndices(batch, rows)
+	}
+	if err == nil && (l.gathered.Len() >= gatherRows || l.gathered.Memory() >= gatherBytes) {
+		err = s.encodeGathered(l, l)
+	}
+	if err != nil || !l.encoded {
+		return err
+	}
+	// Blocks no larger than this leave room for several busy partitions.
+	if l.encoder.Full() || l.encoder.Memory() >= min(s.opts.Memory/8, s.opts.FileSize) {
+		return s.finish(l)
+	}
+	return nil
+}
+
+// encodeGathered moves the rows that from has gathered into the encoder of l.
+func (s *Sink) encodeGathered(l, from *lane) error {
+	if from.gathered.Len() == 0 {
+		return nil
+	}
+	return s.encode(l, from.gathered.NewRecord())
+}
+
+// encode encodes a batch and releases it.
+func (s *Sink) encode(l *lane, batch arrow.RecordBatch) (err error) {
+	defer batch.Release()
+	if l.encoder == nil {
+		l.encoder, err = l.part.format.NewEncoder(s.schema, s.env)
+	}
+	if err == nil {
+		l.encoded, err = true, l.encoder.Write(batch)
+	}
+	if err != nil {
+		// Not %w: rows have been added, so this must not pass for a bad record.
+		return fmt.Errorf("encode rows of %s: %s", l.part.place.Location, err.Error())
+	}
+	return nil
+}
+
+// finish moves what a lane has encoded into its part's file.
+func (s *Sink) finish(l *lane) error {
+	if !l.encoded {
+		return nil
+	}
+	block, err := l.encoder.Finish()
+	if err != nil {
+		return err
+	}
+	defer block.Release()
+	l.encoded = false
+	return s.appendBlock(l.part, block)
+}
+
+// drain moves the rows of a part's idle lanes into its file, and frees them.
+func (s *Sink) drain(p *part) (err error) {
+	lanes := p.takeAll()
+	for _, l := range lanes {
+		if err == nil {
+			err = s.encodeGathered(lanes[0], l)
+		}
+	}
+	for _, l := range lanes {
+		if err == nil {
+			err = s.finish(l)
+		}
+		s.release(l)
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package sink
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"runtime"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/formats"
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/partition"
+)
+
+// Defaults of [Options].
+const (
+	DefaultMemory       = 128 << 20
+	DefaultFileSize     = 128 << 20
+	DefaultMaxOpenFiles = 128
+)
+
+// Options says how rows become files. The zero value works.
+type Options struct {
+	// Scheme gives partition keys their values from the timestamp column that
+	// EventTime names. Other keys take theirs from columns.
+	Scheme    partition.Scheme
+	EventTime string
+
+	// Memory is the budget in bytes for rows that are not yet in a file,
+	// however many partitions there are.
+	Memory int64
+	// FileSize is the size at which a file is rolled. The default is the
+	// table's sink.rolling-policy.file-size, or else [DefaultFileSize].
+	FileSize int64
+	// MaxOpenFiles bounds the files that stay open. Beyond it, a partition
+	// whose rows outgrow their share of Memory gets more than one file.
+	MaxOpenFiles int
+	// Parallelism is how many files Flush finishes at once. Zero means twice
+	// GOMAXPROCS, as much of that is waiting.
+	Parallelism int
+
+	// Formats picks the file format of a partition. Nil means Parquet, ORC or
+	// text, as the catalog says.
+	Formats func(f catalog.Format, properties map[string]string) (format.FileFormat, error)
+	// Allocator provides the memory. Nil means a shared pool.
+	Allocator memory.Allocator
+}
+
+func (o Options) resolve(table catalog.Table) (Options, error) {
+	set := options.New(table.Properties)
+	var fileSize int64
+	set.Size("sink.rolling-policy.file-size", &fileSize)
+	// Every checkpoint rolls the files, which leaves these nothing to do.
+	set.Accept("sink.rolling-policy.rollover-interval", "sink.rolling-policy.inactivity-interval", "sink.rolling-policy.check-interval")
+	err := set.Err("sink.rolling-policy.")
+	if min(o.Memory, o.FileSize, int64(o.MaxOpenFiles), int64(o.Parallelism)) < 0 {
+		err = errors.Join(err, errors.New("a size or count of the sink is negative"))
+	}
+	if err != nil {
+		return o, fmt.Errorf("table %s: %w", table.FullName(), err)
+	}
+	o.Memory = cmp.Or(o.Memory, DefaultMemory)
+	o.FileSize = cmp.Or(o.FileSize, fileSize, DefaultFileSize)
+	o.MaxOpenFiles = cmp.Or(o.MaxOpenFiles, DefaultMaxOpenFiles)
+	o.Parallelism = cmp.Or(o.Parallelism, 2*runtime.GOMAXPROCS(0))
+	if o.Formats == nil {
+		o.Formats = formats.For
+	}
+	return o, nil
+}
+
+// Schema returns the columns that a sink for this table is written: the
+// table's own, then the partition keys that Scheme does not give, then the
+// event time if there is a Scheme. It fails if no sink can write the table.
+func Schema(table catalog.Table, opts Options) (catalog.Schema, error) {
+	_, router, err := prepare(table, opts)
+	if err != nil {
+		return nil, err
+	}
+	return router.Schema(), nil
+}
+
+func prepare(table catalog.Table, opts Options) (Options, *partition.Router, error) {
+	opts, err := opts.resolve(table)
+	if err != nil {
+		return opts, nil, err
+	}
+	router, err := partition.NewRouter(table, opts.Scheme, opts.EventTime)
+	var f format.FileFormat
+	if err == nil {
+		f, err = opts.Formats(table.Format, table.Properties)
+	}
+	var trial format.Encoder
+	if err == nil {
+		trial, err = f.NewEncoder(table.Columns, format.Env{Allocator: opts.Allocator})
+	}
+	if err != nil {
+		return opts, nil, fmt.Errorf("table %s: %w", table.FullName(), err)
+	}
+	trial.Release()
+	return opts, router, nil
+}

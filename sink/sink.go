@@ -1,0 +1,251 @@
+// Package sink turns batches of rows into staged files, one for each partition
+// at each checkpoint, inside one memory budget.
+//
+// Any number of goroutines write at once, and each encodes its own rows while
+// they are still in its cache, also when all go to one partition. The encoded
+// blocks meet only in the file. A sink starts no goroutine outside Flush.
+package sink
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/commit"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/partition"
+)
+
+// crowd is the number of partitions or files at which a checkpoint is overdue.
+const crowd = 10_000
+
+// Sink writes rows under one claim. Write and Reject are safe for concurrent
+// use; none may be under way during Flush or Close. After any error but a
+// *format.RecordError from Write, the sink can only be closed.
+type Sink struct {
+	ctx    context.Context // of the open files, which outlive the calls that open them
+	cancel context.CancelFunc
+	writer *commit.Writer
+	opts   Options
+	env    format.Env
+	router *partition.Router
+	schema catalog.Schema // of the files
+	stored *arrow.Schema
+	routed *arrow.Schema
+
+	used   atomic.Int64 // bytes that the lanes hold
+	writes atomic.Int64 // calls of Write, which are the sink's clock
+
+	partsMu sync.Mutex
+	parts   map[string]*part
+	formats []format.FileFormat // those in use, each once
+
+	relief sync.Mutex // held while memory is being freed
+
+	filesMu sync.Mutex
+	open    []*part // those with an open file, least recently written first
+	files   []commit.File
+
+	lettersMu sync.Mutex
+	letters   [2]*commit.DeadLetterFile // by Kept
+}
+
+// New returns a sink that stages files with w. Cancelling ctx abandons them.
+func New(ctx context.Context, w *commit.Writer, opts Options) (*Sink, error) {
+	table := w.Table().Definition()
+	opts, router, err := prepare(table, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sink{
+		writer: w, opts: opts, router: router, env: format.Env{Zone: w.Table().Zone(), Allocator: opts.Allocator},
+		schema: table.Columns, stored: table.Columns.Arrow(), routed: router.Schema().Arrow(), parts: map[string]*part{},
+	}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	return s, nil
+}
+
+// Schema returns the columns that Write wants, as the function [Schema] does.
+func (s *Sink) Schema() catalog.Schema { return s.router.Schema() }
+
+// Write adds a batch of [Sink.Schema], which it borrows. If the table cannot
+// hold one of the rows, it adds none and returns a *format.RecordError.
+func (s *Sink) Write(batch arrow.RecordBatch) error {
+	if !slices.EqualFunc(batch.Schema().Fields(), s.routed.Fields(), func(a, b arrow.Field) bool { return arrow.TypeEqual(a.Type, b.Type) }) {
+		return fmt.Errorf("the sink wants columns of (%s), not %s", s.Schema(), batch.Schema())
+	}
+	rows := array.NewRecordBatch(s.stored, batch.Columns()[:len(s.schema)], batch.NumRows())
+	defer rows.Release()
+	tick := s.writes.Add(1)
+	err := s.router.Route(batch, func(groups []partition.Group) error {
+		parts, err := s.partsOf(groups)
+		if err == nil {
+			err = s.check(rows, groups, parts)
+		}
+		for i := 0; i < len(groups) && err == nil; i++ {
+			err = s.add(parts[i], rows, groups[i].Rows, tick)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.relieve(tick)
+}
+
+// partsOf returns the part of each group, looking up the new ones together.
+func (s *Sink) partsOf(groups []partition.Group) ([]*part, error) {
+	s.partsMu.Lock()
+	defer s.partsMu.Unlock()
+	parts := make([]*part, len(groups))
+	var fresh [][]string
+	for i, g := range groups {
+		if parts[i] = s.parts[g.Path]; parts[i] == nil {
+			fresh = append(fresh, g.Values)
+		}
+	}
+	if fresh == nil {
+		return parts, nil
+	}
+	places, err := s.writer.Locate(s.ctx, fresh)
+	if err != nil {
+		return nil, err
+	}
+	for i, g := range groups {
+		if parts[i] != nil {
+			continue
+		}
+		place := places[0]
+		f, err := s.opts.Formats(place.Format, place.Properties)
+		if err != nil {
+			return nil, fmt.Errorf("partition %s: %w", g.Path, err)
+		}
+		kind := slices.IndexFunc(s.formats, func(known format.FileFormat) bool { return reflect.DeepEqual(known, f) })
+		if kind < 0 {
+			kind, s.formats = len(s.formats), append(s.formats, f)
+		}
+		parts[i], places = &part{path: g.Path, place: place, format: f, kind: kind}, places[1:]
+		s.parts[g.Path] = parts[i]
+	}
+	return parts, nil
+}
+
+// check returns an error if a partition's format cannot hold one of its rows.
+func (s *Sink) check(rows arrow.RecordBatch, groups []partition.Group, parts []*part) error {
+	holdsAll := -1
+	for i, p := range parts {
+		checker, ok := p.format.(format.Checker)
+		if !ok || p.kind == holdsAll {
+			continue
+		}
+		if checker.Check(s.schema, rows, s.env) == nil {
+			holdsAll = p.kind
+			continue
+		}
+		own := column.NewBatch(s.env.Allocator, s.schema)
+		own.AppendIndices(rows, groups[i].Rows)
+		batch := own.NewRecord()
+		err := checker.Check(s.schema, batch, s.env)
+		batch.Release()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reject sets a record aside among the dead letters of a pipeline. One sink
+// serves one pipeline.
+func (s *Sink) Reject(pipeline string, letter commit.DeadLetter) (err error) {
+	s.lettersMu.Lock()
+	defer s.lettersMu.Unlock()
+	file := &s.letters[0]
+	if letter.Kept {
+		file = &s.letters[1]
+	}
+	if *file == nil {
+		if *file, err = s.writer.StageDeadLetters(s.ctx, cmp.Or(pipeline, commit.DefaultPipeline), letter.Kept); err != nil {
+			return err
+		}
+	}
+	return (*file).Write(letter)
+}
+
+// Crowded reports whether so many partitions or files have gathered that the
+// checkpoint should come early.
+func (s *Sink) Crowded() bool {
+	s.partsMu.Lock()
+	parts := len(s.parts)
+	s.partsMu.Unlock()
+	s.filesMu.Lock()
+	defer s.filesMu.Unlock()
+	return max(parts, len(s.files)) >= crowd
+}
+
+// Flush completes the files of all rows and dead letters since the last Flush,
+// and returns them for a commit.Checkpoint.
+func (s *Sink) Flush() ([]commit.File, error) {
+	var group errgroup.Group
+	group.SetLimit(s.opts.Parallelism)
+	var failed atomic.Bool
+	for _, path := range slices.Sorted(maps.Keys(s.parts)) {
+		p := s.parts[path]
+		group.Go(func() error {
+			if failed.Load() {
+				return nil
+			}
+			err := s.drain(p)
+			if err == nil {
+				err = s.closeFile(p)
+			}
+			if err != nil {
+				failed.Store(true)
+			}
+			return err
+		})
+	}
+	if err := errors.Join(group.Wait(), s.closeLetters()); err != nil {
+		return nil, err
+	}
+	files := s.files
+	slices.SortFunc(files, func(a, b commit.File) int { return cmp.Compare(a.Location, b.Location) })
+	s.parts, s.formats, s.open, s.files = map[string]*part{}, nil, nil, nil
+	return files, nil
+}
+
+func (s *Sink) closeLetters() (err error) {
+	for i, letters := range s.letters {
+		if letters != nil {
+			file, closeErr := letters.Close()
+			s.letters[i], s.files, err = nil, append(s.files, file), errors.Join(err, closeErr)
+		}
+	}
+	return err
+}
+
+// Close drops the rows that were not flushed, and frees the sink's memory.
+// Closing the commit.Writer removes their staged files. It is safe to call twice.
+func (s *Sink) Close() {
+	s.cancel()
+	for _, path := range slices.Sorted(maps.Keys(s.parts)) {
+		p := s.parts[path]
+		for _, l := range p.takeAll() {
+			s.release(l)
+		}
+		_ = s.closeFile(p) // it fails, being abandoned
+	}
+	_ = s.closeLetters()
+	s.parts, s.open, s.files = map[string]*part{}, nil, nil
+}
