@@ -106,9 +106,13 @@ type Concatenator interface {
 
 // Layout describes a file to a merge.
 type Layout struct {
-	Rows   int64
+	Rows int64
+	// Blocks is zero for a format that has none.
 	Blocks int
 	// Key is the same for files whose schemas and conventions allow copying
 	// their blocks into one file, and empty if this file's cannot be copied.
 	Key string
+	// Zoned is set if the file has timestamps that readers shift into a zone,
+	// so that rewriting it without knowing the zone would change what they show.
+	Zoned bool
 }

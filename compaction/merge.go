@@ -1,0 +1,163 @@
+package compaction
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/journal"
+	"github.com/hivepipe/hivepipe/storage"
+)
+
+// merge makes the merged files of one partition, under one claim.
+type merge struct {
+	c *Compactor
+	*subject
+	claim   int64
+	journal string
+	renewed time.Time
+	format  format.FileFormat
+
+	staged  int64
+	inputs  []storage.Info
+	outputs []journal.Move // to the partition's home, each after its manifest
+	copies  []journal.Move // to the side directory
+	result  Result
+}
+
+func (m *merge) env() format.Env {
+	return format.Env{Zone: m.c.opts.Zone, Allocator: m.c.opts.Allocator}
+}
+
+func (m *merge) run(ctx context.Context, groups [][]storage.Info) (err error) {
+	if m.format, err = m.c.opts.Formats(m.partition.Format, m.table.With(m.partition.Properties).Properties); err != nil {
+		return err
+	}
+	var rewrites []input
+	for _, group := range groups {
+		copies, rest, err := m.choose(ctx, group)
+		if err != nil {
+			return err
+		}
+		for _, inputs := range copies {
+			if err := m.concat(ctx, inputs); err != nil {
+				return err
+			}
+		}
+		rewrites = append(rewrites, rest...)
+	}
+	// Rewritten rows mostly shrink, so these outputs are filled by their own size.
+	for len(rewrites) > 1 && err == nil {
+		rewrites, err = m.rewrite(ctx, rewrites)
+	}
+	if err != nil || !m.registered || len(m.inputs) == 0 {
+		return err
+	}
+	for _, f := range slices.Concat(m.kept(), m.markers) {
+		if err := m.copyAside(ctx, f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// kept returns the partition's files that are not merged.
+func (m *merge) kept() []storage.Info {
+	merged := map[string]bool{}
+	for _, f := range m.inputs {
+		merged[f.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(m.files), func(f storage.Info) bool { return merged[f.Name] })
+}
+
+// read calls use with a file of the partition, open.
+func (m *merge) read(ctx context.Context, name string, use func(storage.File) error) error {
+	if now := m.c.opts.Now(); now.Sub(m.renewed) > time.Minute {
+		if _, err := m.c.log.Update(ctx, func(s *journal.State) error { return s.Renew(m.claim) }); err != nil {
+			return err
+		}
+		m.renewed = now
+	}
+	f, err := m.c.fs.Open(ctx, storage.Join(m.partition.Location, name))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return use(f)
+}
+
+// stage writes the same bytes to a staged file for each destination.
+func (m *merge) stage(ctx context.Context, write func(io.Writer) error, dests ...string) (moves []journal.Move, err error) {
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	var outs []io.Writer
+	for _, dest := range dests {
+		move := journal.Move{From: m.c.log.Staged(m.claim, m.staged), To: dest, Claim: m.claim, Partition: journal.Unrelated}
+		m.staged++
+		out, stageErr := m.c.fs.Stage(ctx, move.From, move.To)
+		if stageErr != nil {
+			return nil, stageErr
+		}
+		defer func() {
+			if err != nil {
+				abandon()
+				_ = out.Close()
+			} else {
+				err = out.Close()
+			}
+		}()
+		outs, moves = append(outs, out), append(moves, move)
+	}
+	return moves, write(io.MultiWriter(outs...))
+}
+
+func (m *merge) copyAside(ctx context.Context, info storage.Info) error {
+	return m.read(ctx, info.Name, func(f storage.File) error {
+		moves, err := m.stage(ctx, func(w io.Writer) error {
+			_, err := io.CopyBuffer(w, io.NewSectionReader(f, 0, f.Size()), make([]byte, min(f.Size()+1, 1<<20)))
+			return err
+		}, storage.Join(m.c.log.Side(m.claim), info.Name))
+		m.copies = append(m.copies, moves...)
+		return err
+	})
+}
+
+// output stages one merged file with write, which returns the inputs that it
+// took, and then checks it and stages its manifest.
+func (m *merge) output(ctx context.Context, extension string, write func(io.Writer) ([]input, error)) error {
+	name := journal.Name{Journal: m.journal, Claim: m.claim, Number: m.staged, Merged: true}
+	dests := []string{storage.Join(m.partition.Location, name.String()+extension)}
+	if m.registered {
+		dests = append(dests, storage.Join(m.c.log.Side(m.claim), name.String()+extension))
+	}
+	var inputs []input
+	moves, err := m.stage(ctx, func(w io.Writer) (err error) { inputs, err = write(w); return err }, dests...)
+	if err != nil {
+		return err
+	}
+	var parts []journal.Part
+	var rows int64
+	for _, in := range inputs {
+		own, err := m.c.log.Parts(ctx, in.Name)
+		if err != nil {
+			return err
+		}
+		if own == nil {
+			own = []journal.Part{{Name: in.Name, ModTime: in.ModTime.UTC(), Rows: in.layout.Rows}}
+		}
+		parts, rows = append(parts, own...), rows+in.layout.Rows
+		m.inputs, m.result.Inputs, m.result.Bytes = append(m.inputs, in.Info), m.result.Inputs+1, m.result.Bytes+in.Size
+	}
+	for _, move := range moves {
+		if err := m.verify(ctx, move, rows); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+	}
+	manifest, err := m.stage(ctx, func(w io.Writer) error { return journal.WriteManifest(w, parts) }, m.c.log.Manifest(name))
+	m.outputs, m.copies = append(append(m.outputs, manifest...), moves[0]), append(m.copies, moves[1:]...)
+	m.result.Outputs, m.result.Rows = m.result.Outputs+1, m.result.Rows+rows
+	return err
+}

@@ -1,0 +1,118 @@
+package compaction
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/formats"
+	"github.com/hivepipe/hivepipe/internal/options"
+)
+
+// Defaults of [Options].
+const (
+	DefaultFileSize = 128 << 20
+	DefaultMemory   = 32 << 20
+	DefaultGrace    = 10 * time.Minute
+	DefaultQuiet    = 10 * time.Minute
+)
+
+// Options says how files are merged. What is left zero is taken from the
+// table's properties, or else has its default.
+type Options struct {
+	// FileSize is the size to merge up to: compaction.file-size, or else
+	// sink.rolling-policy.file-size.
+	FileSize int64
+	// Grace is how long a query may take and still see every row once:
+	// compaction.grace-period. A registered partition waits it out twice, and
+	// its new files stay hidden for the first.
+	Grace time.Duration
+	// Quiet is how long a partition that is not known to be complete must go
+	// without new files before [Compactor.Step] merges it: compaction.quiet-period.
+	Quiet time.Duration
+	// Memory bounds the bytes of rewritten rows that are not yet in a file.
+	Memory int64
+	// Zone is that of Parquet timestamps whose files name none. The default is
+	// the zone in the table's journal. With no zone, files whose timestamps
+	// readers shift are copied but never rewritten.
+	Zone *time.Location
+	// Properties take the place of the table's.
+	Properties map[string]string
+
+	// Filter chooses the partitions for [Run].
+	Filter catalog.Filter
+	// DryRun makes [Run] report what it would merge, and write nothing.
+	DryRun bool
+	// Progress is called when a partition has been dealt with. It must not block.
+	Progress func(Result)
+
+	// Formats picks the file format of a partition. Nil means Parquet, ORC or
+	// text, as the catalog says.
+	Formats func(f catalog.Format, properties map[string]string) (format.FileFormat, error)
+	// Allocator provides the memory. Nil means a shared pool.
+	Allocator memory.Allocator
+	// Now tells the time. Nil means time.Now.
+	Now func() time.Time
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Result says what became of one partition.
+type Result struct {
+	// Partition is its path, and empty for an unpartitioned table.
+	Partition string
+	// Inputs is the number of files that were merged, and Bytes their size.
+	Inputs int
+	Bytes  int64
+	// Outputs is the number of files that take their place.
+	Outputs int
+	// Rows is zero in a dry run.
+	Rows int64
+	// Skipped says why files that are small were not merged, or not all of them.
+	Skipped string
+}
+
+// Enabled reports whether a table's properties turn auto-compaction on. It
+// fails if any of their compaction keys is wrong.
+func Enabled(table catalog.Table) (bool, error) {
+	_, auto, err := Options{}.resolve(table)
+	return auto, err
+}
+
+func (o Options) resolve(table catalog.Table) (_ Options, auto bool, _ error) {
+	set := options.New(table.Properties)
+	var fileSize int64
+	grace, quiet := DefaultGrace, DefaultQuiet
+	set.Bool("auto-compaction", &auto)
+	set.Size("sink.rolling-policy.file-size", &fileSize)
+	set.Size("compaction.file-size", &fileSize)
+	set.Duration("compaction.grace-period", &grace)
+	set.Duration("compaction.quiet-period", &quiet)
+	set.Accept("compaction.small-files.avg-size", "compaction.parallelism")
+	err := set.Err("compaction.", "auto-compact")
+	if min(o.FileSize, o.Memory, int64(o.Grace), int64(o.Quiet)) < 0 {
+		err = errors.Join(err, errors.New("a size or period of compaction is negative"))
+	}
+	if err != nil {
+		return o, false, fmt.Errorf("table %s: %w", table.FullName(), err)
+	}
+	o.FileSize, o.Memory = cmp.Or(o.FileSize, fileSize, DefaultFileSize), cmp.Or(o.Memory, DefaultMemory)
+	o.Grace, o.Quiet = cmp.Or(o.Grace, grace), cmp.Or(o.Quiet, quiet)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.Formats == nil {
+		o.Formats = formats.For
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	if o.Progress == nil {
+		o.Progress = func(Result) {}
+	}
+	return o, auto, nil
+}

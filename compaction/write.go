@@ -1,0 +1,204 @@
+package compaction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/journal"
+	"github.com/hivepipe/hivepipe/storage"
+)
+
+// layout describes a file. For a format that cannot copy, it only counts the rows.
+func (m *merge) layout(f format.File) (layout format.Layout, err error) {
+	if concatenator, ok := m.format.(format.Concatenator); ok {
+		return concatenator.Layout(f)
+	}
+	layout.Rows, err = m.scan(f, []int{}, func(arrow.RecordBatch) error { return nil })
+	return layout, err
+}
+
+// scan passes the given columns of a file to use, and returns its rows.
+func (m *merge) scan(f format.File, columns []int, use func(arrow.RecordBatch) error) (rows int64, _ error) {
+	r, err := m.format.NewReader(f, format.ReadOptions{Env: m.env(), Schema: m.table.Columns, Columns: columns})
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	for {
+		batch, err := r.Read()
+		if errors.Is(err, io.EOF) {
+			return rows, nil
+		} else if err != nil {
+			return rows, err
+		}
+		rows, err = rows+batch.NumRows(), use(batch)
+		if batch.Release(); err != nil {
+			return rows, err
+		}
+	}
+}
+
+// verify reads a staged output back and checks its rows. An object store
+// cannot, and there the count of what was written has to do.
+func (m *merge) verify(ctx context.Context, move journal.Move, rows int64) error {
+	f, err := m.c.fs.Open(ctx, move.From)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	layout, err := m.layout(renamed{f, move.To})
+	if err != nil {
+		return err
+	}
+	return checkRows(move.To, layout.Rows, rows)
+}
+
+func checkRows(name string, got, want int64) error {
+	if got != want {
+		return fmt.Errorf("%s gives %d rows where %d were expected", name, got, want)
+	}
+	return nil
+}
+
+// renamed is a file under the name that tells its compression.
+type renamed struct {
+	storage.File
+	name string
+}
+
+func (f renamed) Name() string { return f.name }
+
+// concat merges inputs without decoding them.
+func (m *merge) concat(ctx context.Context, inputs []input) error {
+	extension := m.format.Extension()
+	if m.partition.Format.Is(catalog.Text()) {
+		extension = path.Ext(inputs[0].Name)
+	}
+	return m.output(ctx, extension, func(w io.Writer) ([]input, error) {
+		shelf := &shelf{ctx: ctx, fs: m.c.fs}
+		defer shelf.close()
+		files := make([]format.File, len(inputs))
+		var want int64
+		for i, in := range inputs {
+			files[i], want = shelved{shelf, storage.Join(m.partition.Location, in.Name), in.Size}, want+in.layout.Rows
+		}
+		rows, err := m.format.(format.Concatenator).Concat(w, files)
+		if err != nil {
+			return nil, err
+		}
+		return inputs, checkRows("the merged file", rows, want)
+	})
+}
+
+// shelf keeps one of any number of files open: the one last read.
+type shelf struct {
+	ctx      context.Context
+	fs       storage.FS
+	mu       sync.Mutex
+	location string
+	open     storage.File
+}
+
+func (s *shelf) close() {
+	if s.open != nil {
+		_ = s.open.Close()
+	}
+	s.open = nil
+}
+
+type shelved struct {
+	shelf    *shelf
+	location string
+	size     int64
+}
+
+func (f shelved) Name() string { return f.location }
+func (f shelved) Size() int64  { return f.size }
+
+func (f shelved) ReadAt(b []byte, offset int64) (int, error) {
+	s := f.shelf
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open == nil || s.location != f.location {
+		s.close()
+		open, err := s.fs.Open(s.ctx, f.location)
+		if err != nil {
+			return 0, err
+		}
+		s.open, s.location = open, f.location
+	}
+	return s.open.ReadAt(b, offset)
+}
+
+// rewrite decodes inputs into one file until that is full, and returns the rest.
+func (m *merge) rewrite(ctx context.Context, inputs []input) (rest []input, _ error) {
+	encoder, err := m.format.NewEncoder(m.table.Columns, m.env())
+	if err != nil {
+		return nil, err
+	}
+	defer encoder.Release()
+	taken := 0
+	err = m.output(ctx, m.format.Extension(), func(w io.Writer) ([]input, error) {
+		writer, err := m.format.NewWriter(w, m.table.Columns, m.env())
+		if err != nil {
+			return nil, err
+		}
+		b := &blocks{encoder: encoder, writer: writer, memory: min(m.c.opts.Memory/2, m.c.opts.FileSize/4)}
+		for ; taken < len(inputs) && err == nil; taken++ {
+			in := inputs[taken]
+			if taken >= 2 && b.written+in.Size > m.c.opts.FileSize {
+				break
+			}
+			err = m.read(ctx, in.Name, func(f storage.File) error {
+				rows, err := m.scan(f, nil, b.write)
+				if err != nil {
+					return err
+				}
+				return checkRows(f.Name(), rows, in.layout.Rows)
+			})
+		}
+		if err == nil {
+			err = b.flush()
+		}
+		return inputs[:taken], errors.Join(err, writer.Close())
+	})
+	return inputs[taken:], err
+}
+
+// blocks cuts rows into the blocks of one file.
+type blocks struct {
+	encoder format.Encoder
+	writer  format.Writer
+	memory  int64
+	written int64
+	pending bool
+}
+
+func (b *blocks) write(batch arrow.RecordBatch) error {
+	b.pending = true
+	if err := b.encoder.Write(batch); err != nil || !b.encoder.Full() && b.encoder.Memory() < max(b.memory, 1<<20) {
+		return err
+	}
+	return b.flush()
+}
+
+func (b *blocks) flush() error {
+	if !b.pending {
+		return nil
+	}
+	block, err := b.encoder.Finish()
+	if err != nil {
+		return err
+	}
+	defer block.Release()
+	b.pending, b.written = false, b.written+block.Size()
+	return b.writer.Append(block)
+}
