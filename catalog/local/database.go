@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -94,7 +93,7 @@ func (c *Catalog) dropDatabase(ctx context.Context, name string, cascade bool) e
 				return e, err
 			}
 			if !cascade {
-				return e, fmt.Errorf("%w: it has the table %s", catalog.ErrNotEmpty, t.Name)
+				return e, rules.NotEmpty(t.Name)
 			}
 			e.Tables[t.FullName()], dropped = nil, append(dropped, t)
 		}
@@ -103,11 +102,8 @@ func (c *Catalog) dropDatabase(ctx context.Context, name string, cascade bool) e
 	if err == nil {
 		err = c.purge(ctx, dropped...)
 	}
-	if err != nil {
-		return err
+	if err == nil {
+		rules.RemoveIfEmpty(ctx, c.fsys, db.Location)
 	}
-	if left, err := c.fsys.List(ctx, db.Location); err != nil || len(left) > 0 {
-		return err
-	}
-	return c.fsys.RemoveAll(ctx, db.Location)
+	return err
 }

@@ -1,11 +1,13 @@
 package testenv
 
 import (
+	"cmp"
 	_ "embed" // for the schema maker's source
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // Hive is a release of the metastore. It is a [Need].
@@ -20,9 +22,8 @@ var (
 	Hive12 = oldHive("1.2.2")
 	Hive21 = oldHive("2.1.1")
 	Hive23 = Hive{Jars: SparkJars, Version: "2.3.9"}
-	Hive31 = standaloneHive("hive-standalone-metastore", "3.1.3", "3.1.0", Java8)
-	Hive40 = standaloneHive("hive-standalone-metastore-server", "4.0.1", "3.3.6", Java8)
-	Hive42 = standaloneHive("hive-standalone-metastore-server", "4.2.0", "3.4.1", Conda{Name: "java21", Packages: []string{"openjdk=21"}})
+	Hive31 = standaloneHive("hive-standalone-metastore", "3.1.3", "3.1.0")
+	Hive40 = standaloneHive("hive-standalone-metastore-server", "4.0.1", "3.3.6")
 )
 
 // hiveExtras are dependencies that a metastore does without, or that Maven Central lacks.
@@ -37,11 +38,11 @@ func oldHive(version string) Hive {
 	}}
 }
 
-func standaloneHive(artifact, version, hadoop string, java Conda) Hive {
+func standaloneHive(artifact, version, hadoop string) Hive {
 	return Hive{
 		Version: version,
 		Jars: Jars{
-			Name: "hive-" + version, Java: java, Exclude: hiveExtras,
+			Name: "hive-" + version, Java: Java8, Exclude: hiveExtras,
 			Artifacts: []string{"org.apache.hive:" + artifact + ":" + version,
 				"org.apache.hadoop:hadoop-client:" + hadoop, "org.apache.derby:derby:10.14.2.0"},
 		},
@@ -66,7 +67,14 @@ type MetastoreConfig struct {
 	HadoopConfDir string
 	// Properties override hive-site.xml, for the server and its clients.
 	Properties Properties
-	JVM        JVM
+	// KDC turns Kerberos on, with the new principal hive/localhost.
+	KDC *KDC
+	// Protection is the server's hadoop.rpc.protection. Beside a HadoopConfDir
+	// it is that of its core-site.xml.
+	Protection string
+	// TLS turns TLS on, with a JKS trust store for clients. It needs Hive 2.3 or later.
+	TLS bool
+	JVM JVM
 }
 
 // Metastore is a Hive metastore on Derby.
@@ -97,6 +105,24 @@ func StartMetastore(t T, c MetastoreConfig) *Metastore {
 	}
 
 	shared := Properties{"hive.metastore.warehouse.dir": m.Warehouse}
+	if c.Hive.Version >= "4" { // which keeps the first warehouse for transactional tables
+		shared = Properties{"hive.metastore.warehouse.dir": m.Warehouse + "-managed", "hive.metastore.warehouse.external.dir": m.Warehouse}
+	}
+	jvm := c.JVM
+	if c.KDC != nil {
+		hive := c.KDC.Add("hive/localhost")
+		shared = shared.With(Properties{"hive.metastore.sasl.enabled": "true",
+			"hive.metastore.kerberos.principal": "hive/_HOST@" + Realm, "hive.metastore.kerberos.keytab.file": hive.Keytab})
+		jvm.Flags = append([]string{c.KDC.JVMFlag()}, jvm.Flags...)
+		if c.HadoopConfDir == "" {
+			core := Properties{"hadoop.security.authentication": "kerberos", "hadoop.rpc.protection": cmp.Or(c.Protection, "authentication")}
+			WriteFile(t, serverDir, "core-site.xml", core.XML())
+			WriteFile(t, m.ConfDir, "core-site.xml", core.XML())
+		}
+	}
+	if c.TLS {
+		shared = shared.With(c.Hive.tlsProperties(t))
+	}
 	WriteFile(t, m.ConfDir, "hive-site.xml", shared.With(Properties{"hive.metastore.uris": m.URI}, c.Properties).XML())
 	WriteFile(t, serverDir, "hive-site.xml", shared.With(Properties{
 		"javax.jdo.option.ConnectionURL":     "jdbc:derby:" + database,
@@ -105,7 +131,6 @@ func StartMetastore(t T, c MetastoreConfig) *Metastore {
 		"hive.metastore.server.min.threads": "2", "hive.hmshandler.retry.interval": "100ms",
 	}, c.Hive.properties, c.Properties).XML())
 
-	jvm := c.JVM
 	jvm.ClassPath = append([]string{serverDir}, jvm.ClassPath...)
 	jvm.Flags = slices.Concat(derbyFlags(dir), metastoreLogFlags(t, dir), jvm.Flags)
 	m.Process = Start(t, c.Hive.Command(t, jvm, "org.apache.hadoop.hive.metastore.HiveMetaStore", "-p", strconv.Itoa(port)))
@@ -118,6 +143,30 @@ func (m *Metastore) Restart() {
 	m.t.Helper()
 	m.Process.Restart()
 	m.WaitPort(m.port)
+}
+
+// tlsProperties names a key store and a trust store that Java's keytool made.
+func (h Hive) tlsProperties(t T) Properties {
+	t.Helper()
+	const password = "test-only"
+	steps := []string{
+		"-genkeypair -keystore keys.jks -keypass " + password + " -keyalg RSA -dname CN=localhost -ext san=dns:localhost -validity 9000",
+		"-exportcert -keystore keys.jks -file server.cer",
+		"-importcert -keystore trust.jks -file server.cer -noprompt",
+	}
+	dir, err := cached("metastore-keys", steps, func(dir string) error {
+		check(t, os.MkdirAll(dir, 0o755))
+		for _, step := range steps {
+			Run(t, Command{Path: h.jdkTool(t, "keytool"), Dir: dir, Args: strings.Fields(step + " -storetype JKS -storepass " + password)})
+		}
+		return nil
+	})
+	check(t, err)
+	return Properties{
+		"hive.metastore.use.SSL":       "true",
+		"hive.metastore.keystore.path": filepath.Join(dir, "keys.jks"), "hive.metastore.keystore.password": password,
+		"hive.metastore.truststore.path": filepath.Join(dir, "trust.jks"), "hive.metastore.truststore.password": password,
+	}
 }
 
 // metastoreLogFlags sends warnings to the console, in both generations of Log4j.

@@ -1,9 +1,12 @@
 package rules
 
 import (
+	"context"
+	"fmt"
 	"strings"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/storage"
 )
 
 // CloneDatabase returns a copy that shares nothing with db.
@@ -31,6 +34,19 @@ func DropDatabase(name string) error {
 		p.add("the default database cannot be dropped")
 	}
 	return p.err()
+}
+
+// NotEmpty returns the error of dropping a database that has this table.
+func NotEmpty(table string) error {
+	return fmt.Errorf("%w: it has the table %s", catalog.ErrNotEmpty, table)
+}
+
+// RemoveIfEmpty tidies away the directory of a database that is dropped. One
+// that cannot be removed does no harm, and does not undo the drop.
+func RemoveIfEmpty(ctx context.Context, fsys storage.FS, dir string) {
+	if left, err := fsys.List(ctx, dir); err == nil && len(left) == 0 {
+		_ = fsys.RemoveAll(ctx, dir)
+	}
 }
 
 func finishDatabase(db, old catalog.Database) (catalog.Database, error) {

@@ -32,6 +32,13 @@ const (
 
 var plainName = regexp.MustCompile(`^\w+$`)
 
+// CanExist reports whether a database or table could have this name, under the
+// laxest settings of a metastore. It would read some others as patterns, or as
+// naming a catalog.
+func CanExist(name string) bool {
+	return name != "" && name[0] != '@' && name != "!" && name == strings.TrimSpace(name) && utf8.ValidString(name)
+}
+
 // problems gathers all that is wrong with an object.
 type problems []string
 

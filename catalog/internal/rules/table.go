@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -54,7 +55,7 @@ func finishTable(t, old catalog.Table) (catalog.Table, error) {
 	}
 	t.Location, t.Created = cmp.Or(t.Location, old.Location), old.Created
 	t.Format = p.fillFormat(t.Format, catalog.Text(), old.Format)
-	p.liftProperties(&t)
+	p.liftProperties(&t, old.Properties)
 	p.checkText("the comment", t.Comment)
 	p.checkLocation(t.Location)
 	p.checkProperties(t.Properties, old.Properties)
@@ -77,9 +78,11 @@ func finishTable(t, old catalog.Table) (catalog.Table, error) {
 }
 
 // liftProperties moves into their fields the properties that TBLPROPERTIES may set.
-func (p *problems) liftProperties(t *catalog.Table) {
-	for key, value := range t.Properties {
-		switch {
+func (p *problems) liftProperties(t *catalog.Table, old map[string]string) {
+	for _, key := range slices.Sorted(maps.Keys(t.Properties)) {
+		switch value := t.Properties[key]; {
+		case value != "" && old[key] == value: // stored by another program, and without effect in Hive
+			continue
 		case key == CommentProperty:
 			t.Comment = value
 		case !strings.EqualFold(key, ExternalProperty):
@@ -103,9 +106,7 @@ func (p *problems) fillFormat(f, fallback, old catalog.Format) catalog.Format {
 		own := f.Properties
 		f = fallback
 		f.Properties = cloneProperties(fallback.Properties)
-		for key, value := range own {
-			f.Properties[key] = value
-		}
+		maps.Copy(f.Properties, own)
 	case slices.Contains(classes, ""):
 		p.add("a format needs a SerDe, an input format and an output format")
 	}

@@ -1,0 +1,107 @@
+package hive
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/catalog/internal/wire"
+)
+
+// method is one of the metastore's calls.
+type method struct {
+	name string
+	// throws says what each of its exceptions means, in the order of their
+	// field ids. A MetaException, which can mean anything, is nil.
+	throws []error
+	// writes is set unless the call is harmless to repeat.
+	writes bool
+}
+
+var (
+	exists   = catalog.ErrExists
+	invalid  = catalog.ErrInvalid
+	notFound = catalog.ErrNotFound
+
+	setUGI = method{"set_ugi", []error{nil}, false}
+
+	createDatabase  = method{"create_database", []error{exists, invalid, nil}, true}
+	getDatabase     = method{"get_database", []error{notFound, nil}, false}
+	getAllDatabases = method{"get_all_databases", []error{nil}, false}
+	getDatabases    = method{"get_databases", []error{nil}, false}
+	alterDatabase   = method{"alter_database", []error{nil, notFound}, true}
+	dropDatabase    = method{"drop_database", []error{notFound, catalog.ErrNotEmpty, nil}, true}
+
+	createTable  = method{"create_table", []error{exists, invalid, nil, notFound}, true}
+	getTableReq  = method{"get_table_req", []error{nil, notFound}, false} // from 2.3
+	getTable     = method{"get_table", []error{nil, notFound}, false}     // until 4.0.0
+	getAllTables = method{"get_all_tables", []error{nil}, false}
+	alterTable   = method{"alter_table", []error{invalid, nil}, true}
+	dropTable    = method{"drop_table_with_environment_context", []error{notFound, nil}, true}
+
+	addPartitionsReq     = method{"add_partitions_req", []error{invalid, exists, nil}, true}
+	getPartitionsByNames = method{"get_partitions_by_names", []error{nil, notFound, invalid}, false}
+	getPartitionNames    = method{"get_partition_names", []error{nil, nil}, false} // 3.1 put NoSuchObject first
+	getPartitionNamesPS  = method{"get_partition_names_ps", []error{nil, notFound}, false}
+	alterPartition       = method{"alter_partition", []error{invalid, nil}, true}
+	dropPartition        = method{"drop_partition_with_environment_context", []error{notFound, nil}, true}
+)
+
+// noLimit is the value of a call's max_parts that asks for all.
+const noLimit = int16(-1)
+
+// request is a method with its arguments.
+type request struct {
+	method
+	args wire.Struct
+}
+
+func (m method) with(args ...any) request {
+	r := request{m, make(wire.Struct, len(args))}
+	for i, arg := range args {
+		r.args[int16(i+1)] = arg
+	}
+	return r
+}
+
+// The metastore reports a failure of its database or file system as whichever
+// exception the method declares, get_database even as NoSuchObjectException.
+// Only the text tells. No lower-case name of a table can match these.
+var (
+	denied  = regexp.MustCompile(`AccessControlException|Permission denied|AuthorizationException|not allowed to impersonate`)
+	refused = regexp.MustCompile(`truncation error|Data too long|Data truncation|value too long|value too large|Incorrect string value|` +
+		`has maximum length|exceeds limit|NullPointerException`)
+	outage = regexp.MustCompile(`(JDO|SQL|Nucleus|Connect|Socket|Timeout|SafeMode|Standby|Retriable|EOF|TTransport)\w*Exception|` +
+		`(?i:exception thrown|error executing sql|communications? (link )?(failure|error)|connection (refused|reset|is |has |was |closed|exception|pool)|` +
+		`(no current|test|get a|obtain a|create) connection|error connecting|network protocol|timed out|timeout when|` +
+		`deadlock (found|detected)|lock could not|lock wait|safe mode|transaction (is|was|has|failed)|openTransactionCalls =|using statement)`)
+)
+
+// exception returns the error that a reply holds, if any.
+func (m method) exception(reply wire.Struct) error {
+	for id := range reply {
+		if id == 0 {
+			continue
+		}
+		message, _, _ := strings.Cut(reply.Struct(id).String(1), "\n\tat ") // some releases send a stack trace
+		var meaning error
+		switch {
+		case denied.MatchString(message):
+			meaning = fs.ErrPermission
+		case refused.MatchString(message):
+			meaning = invalid
+		case outage.MatchString(message):
+			meaning = catalog.ErrUnavailable
+		case id > 0 && int(id) <= len(m.throws):
+			meaning = m.throws[id-1]
+		}
+		if meaning == nil {
+			return errors.New("the metastore says: " + message)
+		}
+		return fmt.Errorf("%w: the metastore says: %s", meaning, message)
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+//go:build servers
+
+package hive
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/catalog/catalogtest"
+	"github.com/hivepipe/hivepipe/catalog/internal/wire"
+	"github.com/hivepipe/hivepipe/internal/kerberos"
+	"github.com/hivepipe/hivepipe/internal/testenv"
+	"github.com/hivepipe/hivepipe/storage"
+)
+
+// The tag allservers adds to these.
+var (
+	releases = []testenv.Hive{testenv.Hive23, testenv.Hive40}
+	needs    = []testenv.Need{testenv.Krb5}
+)
+
+func TestMain(m *testing.M) {
+	for _, release := range releases {
+		needs = append(needs, release)
+	}
+	testenv.Main(m, needs...)
+}
+
+// relay passes calls on to a real metastore.
+func relay(c *Catalog) handler {
+	return func(name string, args wire.Struct) (wire.Struct, thrift.TMessageType) {
+		if name == setUGI.name { // a second one on a connection would end it
+			return wire.Struct{}, thrift.REPLY
+		}
+		reply, err := c.client.call(context.Background(), request{method{name: name}, args})
+		if errors.Is(err, errors.ErrUnsupported) {
+			return wire.Struct{2: int32(thrift.UNKNOWN_METHOD)}, thrift.EXCEPTION
+		}
+		return reply, thrift.REPLY
+	}
+}
+
+func TestRealMetastores(t *testing.T) {
+	for _, release := range releases {
+		t.Run(release.Version, func(t *testing.T) {
+			home, conf := t.TempDir(), t.TempDir()
+			testenv.WriteFile(t, conf, "core-site.xml", testenv.Properties{"fs.trash.interval": "60"}.XML())
+			m := testenv.StartMetastore(t, testenv.MetastoreConfig{
+				Hive: release, HadoopConfDir: conf, JVM: testenv.JVM{Flags: []string{"-Duser.home=" + home}},
+			})
+			c := open(t, Config{ConfDir: m.ConfDir})
+			t.Run("Conformance", func(t *testing.T) { catalogtest.Run(t, func(*testing.T) catalog.Catalog { return c }) })
+			runScenarios(t, relay(c))
+			t.Run("AutoPurgeSkipsTheTrash", func(t *testing.T) { autoPurge(t, c, home) })
+			t.Run("TransactionalTablesAreRefusedByName", func(t *testing.T) { transactional(t, c, release) })
+			if release.Version >= "3" {
+				t.Run("NamedCatalog", func(t *testing.T) { namedCatalog(t, c, m) })
+			}
+		})
+	}
+}
+
+func autoPurge(t *testing.T, c *Catalog, home string) {
+	ctx := t.Context()
+	for name, purge := range map[string]string{"purged": "TRUE", "trashed": "false"} {
+		check(t, c.CreateTable(ctx, newTable(name).With(map[string]string{"auto.purge": purge})))
+		check(t, c.AddPartitions(ctx, name, partition("a"), partition("b")))
+		for p, err := range c.Partitions(ctx, name, catalog.Filter{}) {
+			check(t, err)
+			check(t, c.Storage().WriteFile(ctx, storage.Join(p.Location, name+".data"), nil))
+		}
+		check(t, errors.Join(c.DropPartition(ctx, name, "a"), c.DropTable(ctx, name)))
+	}
+	inTrash := map[string]int{}
+	check(t, filepath.WalkDir(home, func(_ string, entry fs.DirEntry, err error) error { inTrash[entry.Name()]++; return err }))
+	if inTrash["purged.data"] != 0 || inTrash["trashed.data"] != 2 {
+		t.Errorf("the trash holds %v", inTrash)
+	}
+}
+
+func transactional(t *testing.T, c *Catalog, release testenv.Hive) {
+	ctx, table := t.Context(), newTable("acid").With(map[string]string{"transactional": "true"})
+	table.Format, table.Buckets = catalog.Text(), 0
+	if release.Version >= "3" {
+		table.Properties["transactional_properties"] = "insert_only"
+	} else {
+		table.Format = catalog.ORC()
+	}
+	check(t, c.CreateTable(ctx, table))
+	stored, err := c.Table(ctx, "acid")
+	check(t, err)
+	if err := stored.Writable(); err == nil || !strings.Contains(err.Error(), "transactional") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func namedCatalog(t *testing.T, c *Catalog, m *testenv.Metastore) {
+	ctx, dir := t.Context(), t.TempDir()
+	create := method{name: "create_catalog"}.with(wire.Struct{1: wire.Struct{1: "spark", 3: "file:" + t.TempDir()}})
+	check(t, c.client.write(ctx, create, nil))
+	testenv.WriteFile(t, dir, "metastore-site.xml", testenv.Properties{"metastore.thrift.uris": m.URI, "metastore.catalog.default": "spark"}.XML())
+	other := open(t, Config{ConfDir: dir})
+	lifecycle(t, other)
+	check(t, other.CreateDatabase(ctx, catalog.Database{Name: "only_there"}))
+	_, err := c.Database(ctx, "only_there")
+	fails(t, err, catalog.ErrNotFound)
+	if names, err := other.Databases(ctx); err != nil || strings.Join(names, " ") != "default only_there" {
+		t.Errorf("got %q, %v", names, err)
+	}
+}
+
+// lifecycle makes each kind of call, with messages larger than a SASL frame.
+func lifecycle(t *testing.T, c *Catalog) {
+	t.Helper()
+	ctx, table := t.Context(), newTable("life.t").With(nil)
+	for i := range 50 {
+		table.Properties[strings.Repeat("k", i+1)] = strings.Repeat("v", 3000)
+	}
+	check(t, c.CreateDatabase(ctx, catalog.Database{Name: "life"}))
+	check(t, c.CreateTable(ctx, table))
+	check(t, c.AddPartitions(ctx, "life.t", partition("a"), partition("b")))
+	check(t, c.AlterPartition(ctx, "life.t", []string{"a"}, func(p *catalog.Partition) error { p.Properties["x"] = "1"; return nil }))
+	check(t, c.AlterTable(ctx, "life.t", func(t *catalog.Table) error { t.Comment = "altered"; return nil }))
+	check(t, c.DropPartition(ctx, "life.t", "b"))
+	stored, err := c.Table(ctx, "life.t")
+	if err != nil || !includes(stored.Properties, table.Properties) || stored.Comment != "altered" {
+		t.Errorf("the table did not come back whole: %v", err)
+	}
+	check(t, c.DropDatabase(ctx, "life", true))
+}
+
+func TestRealKerberos(t *testing.T) {
+	for _, protection := range []string{"authentication", "integrity", "privacy"} {
+		t.Run(protection, func(t *testing.T) {
+			ctx, kdc := t.Context(), testenv.StartKDC(t)
+			m := testenv.StartMetastore(t, testenv.MetastoreConfig{KDC: kdc, Protection: protection})
+			loader := kdc.Add("loader")
+			login := Kerberos{Keytab: loader.Keytab, Krb5Conf: kdc.Krb5Conf}
+			c := open(t, Config{ConfDir: m.ConfDir, Kerberos: login})
+			lifecycle(t, c)
+			if c.user != "loader" {
+				t.Errorf("objects are owned by %q", c.user)
+			}
+
+			t.Setenv("KRB5_CONFIG", kdc.Krb5Conf)
+			t.Setenv("KRB5CCNAME", kdc.Kinit(loader))
+			t.Setenv("HIVE_CONF_DIR", m.ConfDir)
+			_, err := open(t, Config{}).Databases(ctx)
+			check(t, err)
+
+			_, err = Open(ctx, Config{ServicePrincipal: kdc.Add("other/localhost").Name})
+			lasting(t, err, "check its principal")
+			if _, err = Open(ctx, Config{ConfDir: t.TempDir(), URIs: []string{m.URI}}); err == nil || !strings.Contains(err.Error(), "Kerberos") {
+				t.Errorf("without a login got %v, want a hint", err)
+			}
+			if protection != "privacy" {
+				testenv.WriteFile(t, m.ConfDir, "core-site.xml", testenv.Properties{"hadoop.rpc.protection": "privacy"}.XML())
+				_, err = Open(ctx, Config{})
+				lasting(t, err, "privacy")
+				fails(t, err, kerberos.ErrRefused)
+			}
+		})
+	}
+}
+
+func lasting(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || errors.Is(err, catalog.ErrUnavailable) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want a lasting error with %q", err, text)
+	}
+}
+
+func TestRealTLSAndRestart(t *testing.T) {
+	ctx, m := t.Context(), testenv.StartMetastore(t, testenv.MetastoreConfig{TLS: true})
+	c := open(t, Config{ConfDir: m.ConfDir})
+	lifecycle(t, c)
+	_, err := Open(ctx, Config{URIs: []string{m.URI}, TLS: &tls.Config{}})
+	lasting(t, err, "certificate")
+
+	check(t, c.CreateTable(ctx, newTable("t")))
+	m.Kill()
+	fails(t, c.AddPartitions(ctx, "t", partition("a")), catalog.ErrUnavailable)
+	m.Restart()
+	check(t, c.AddPartitions(ctx, "t", partition("a")))
+	_, err = os.Stat(storage.Parse(storage.Join(m.Warehouse, "t", "k=a")).Path)
+	check(t, err)
+}

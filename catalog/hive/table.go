@@ -1,0 +1,164 @@
+package hive
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/thrift/lib/go/thrift"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/catalog/internal/rules"
+	"github.com/hivepipe/hivepipe/catalog/internal/wire"
+)
+
+// table is a table with the struct that it was decoded from.
+type table struct {
+	catalog.Table
+	raw wire.Struct
+}
+
+// CreateTable implements [catalog.Catalog].
+func (c *Catalog) CreateTable(ctx context.Context, t catalog.Table) error {
+	return rules.Fail("create table", t.FullName(), c.createTable(ctx, t))
+}
+
+func (c *Catalog) createTable(ctx context.Context, t catalog.Table) error {
+	t, err := rules.NewTable(t, c.database)
+	if err == nil {
+		err = c.checkFree(ctx, t)
+	}
+	if err != nil {
+		return err
+	}
+	// Hive's own CREATE TABLE sets this, and so does Flink's.
+	if _, ok := t.Format.Properties["serialization.format"]; !ok {
+		t.Format.Properties["serialization.format"] = cmp.Or(t.Format.Properties["field.delim"], "1")
+	}
+	blank := wire.Struct{tableType: "MANAGED_TABLE", tableSD: wire.Struct{
+		sdCompressed: false, sdBuckets: int32(-1), sdSortColumns: []wire.Struct{}, sdBucketColumns: []string{}, sdParameters: map[string]string{},
+	}}.With(wire.Struct{tableOwner: c.user, tableCatalog: c.catalogName})
+	return c.client.write(ctx, createTable.with(encodeTable(blank, t)), func() (bool, error) { return c.holds(ctx, t) })
+}
+
+// checkFree returns an error unless a table can take t's name. The metastore's
+// own answers differ from release to release.
+func (c *Catalog) checkFree(ctx context.Context, t catalog.Table) error {
+	if _, err := c.getDatabase(ctx, t.Database); err != nil {
+		return fmt.Errorf("database %s: %w", t.Database, err)
+	}
+	if _, err := c.getTable(ctx, t.FullName()); free(err) != nil {
+		return fmt.Errorf("table %s: %w", t.FullName(), free(err))
+	}
+	return nil
+}
+
+// holds reports whether the table of t's name, which was free, is now t and
+// not another writer's.
+func (c *Catalog) holds(ctx context.Context, t catalog.Table) (bool, error) {
+	stored, err := c.getTable(ctx, t.FullName())
+	missing, err := absent(err)
+	wanted := rules.CloneTable(t).Properties
+	catalog.ClearStatistics(wanted)
+	delete(wanted, "transient_lastDdlTime")
+	return err == nil && !missing && stored.Schema().Equal(t.Schema()) && stored.Format.Is(t.Format) &&
+		stored.External == t.External && stored.Comment == t.Comment && includes(stored.Properties, wanted), err
+}
+
+// Table implements [catalog.Catalog].
+func (c *Catalog) Table(ctx context.Context, name string) (catalog.Table, error) {
+	t, err := c.getTable(ctx, name)
+	return t.Table, rules.Fail("get table", name, err)
+}
+
+// capabilities lets us fetch an insert-only table, and so refuse it by name.
+var capabilities = wire.Struct{1: wire.Container{Type: thrift.LIST, Of: []thrift.TType{thrift.I32}, Items: []any{int32(2)}}}
+
+func (c *Catalog) getTable(ctx context.Context, name string) (table, error) {
+	database, name := catalog.SplitName(name, c.database)
+	if !rules.CanExist(database) || !rules.CanExist(name) {
+		return table{}, catalog.ErrNotFound
+	}
+	raw, err := result[wire.Struct](ctx, c.client,
+		getTableReq.with(wire.Struct{1: database, 2: name, 3: capabilities}.With(wire.Struct{4: c.catalogName})),
+		getTable.with(c.databaseArg(database), name))
+	if err != nil {
+		return table{}, err
+	}
+	if wrapped := raw.Struct(1); wrapped != nil {
+		raw = wrapped
+	}
+	return table{decodeTable(raw), raw}, nil
+}
+
+// Tables implements [catalog.Catalog].
+func (c *Catalog) Tables(ctx context.Context, database string) ([]string, error) {
+	names, err := c.tables(ctx, database)
+	return names, rules.Fail("list tables of", database, err)
+}
+
+func (c *Catalog) tables(ctx context.Context, database string) ([]string, error) {
+	if _, err := c.getDatabase(ctx, database); err != nil {
+		return nil, err
+	}
+	names, err := result[[]string](ctx, c.client, getAllTables.with(c.databaseArg(database)))
+	slices.Sort(names)
+	return names, err
+}
+
+// AlterTable implements [catalog.Catalog]. The metastore moves the directory
+// of a managed table that is renamed.
+func (c *Catalog) AlterTable(ctx context.Context, name string, change func(*catalog.Table) error) error {
+	return rules.Fail("alter table", name, c.alterTable(ctx, name, change))
+}
+
+func (c *Catalog) alterTable(ctx context.Context, name string, change func(*catalog.Table) error) error {
+	old, err := c.getTable(ctx, name)
+	if err != nil {
+		return err
+	}
+	t, changed, err := rules.AlterTable(old.Table, change)
+	if !changed {
+		return err
+	}
+	t.Location = qualify(t.Location, old.Location)
+	var renamed func() (bool, error)
+	if t.FullName() != old.FullName() {
+		if err := c.checkFree(ctx, t); err != nil {
+			return err
+		}
+		renamed = func() (bool, error) { return c.holds(ctx, t) }
+	}
+	return c.client.write(ctx, alterTable.with(c.databaseArg(old.Database), old.Name, encodeTable(old.raw, t)), renamed)
+}
+
+// DropTable implements [catalog.Catalog]. A managed table's data goes to the
+// trash, if the cluster has one, unless its property auto.purge is true.
+func (c *Catalog) DropTable(ctx context.Context, name string) error {
+	return rules.Fail("drop table", name, c.dropTable(ctx, name))
+}
+
+func (c *Catalog) dropTable(ctx context.Context, name string) error {
+	t, err := c.getTable(ctx, name)
+	if err != nil {
+		return err
+	}
+	const deleteData = true // which spares an external table's
+	return c.client.write(ctx, dropTable.with(c.databaseArg(t.Database), t.Name, deleteData, dropContext(t)), func() (bool, error) {
+		now, err := c.getTable(ctx, name)
+		if err == nil {
+			return !now.Created.Equal(t.Created), nil // a namesake must not be dropped in its place
+		}
+		return absent(err)
+	})
+}
+
+// dropContext returns the EnvironmentContext for dropping t or a partition of it.
+func dropContext(t table) wire.Struct {
+	settings := map[string]string{}
+	if isTrue(t.Properties["auto.purge"]) {
+		settings["ifPurge"] = "TRUE"
+	}
+	return wire.Struct{1: settings}
+}
