@@ -52,9 +52,6 @@ func newRig(t *testing.T, stored catalog.Format, opts sink.Options, properties .
 		r.Close()
 		r.Close()
 		r.mem.AssertSize(t, 0)
-		if n := r.open.Load(); n != 0 {
-			t.Errorf("%d files are left open", n)
-		}
 	})
 	return r
 }

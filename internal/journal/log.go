@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/storage"
 )
 
@@ -21,7 +22,7 @@ import (
 const DefaultKeep = 32
 
 // ErrNone means that the table has no journal.
-var ErrNone = errors.New("no journal")
+var ErrNone = fmt.Errorf("%w: no pipeline has written the table", catalog.ErrNotFound)
 
 // ErrUnchanged is returned by a change that wants no entry.
 var ErrUnchanged = errors.New("unchanged")

@@ -1,0 +1,100 @@
+// Package prom exports the status of a pipeline as Prometheus metrics. Only
+// programs that import it link the Prometheus client.
+package prom
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/hivepipe/hivepipe/commit"
+)
+
+// NewCollector returns a collector that calls status at every scrape: pass a
+// Pipeline's Status method, once it has its table and name. Every metric has
+// the labels table and pipeline, so any number of pipelines share a registry.
+func NewCollector(status func() commit.Status) prometheus.Collector {
+	first := status()
+	labels := prometheus.Labels{"table": first.Table, "pipeline": first.Instance.Pipeline}
+	c := &collector{status: status}
+	describe := func(name, help string, variable ...string) *prometheus.Desc {
+		desc := prometheus.NewDesc("hivepipe_"+name, help, variable, labels)
+		c.descs = append(c.descs, desc)
+		return desc
+	}
+	for _, m := range metrics(first) {
+		describe(m.name, m.help)
+	}
+	c.lag = describe("split_lag", "Offsets between a split's committed position and its end.", "split")
+	c.watermark = describe("split_watermark_seconds", "A split's watermark, in Unix time.", "split")
+	return c
+}
+
+type collector struct {
+	status         func() commit.Status
+	descs          []*prometheus.Desc // those of metrics, and then the splits'
+	lag, watermark *prometheus.Desc
+}
+
+type metric struct {
+	name, help string
+	kind       prometheus.ValueType
+	value      float64
+}
+
+func metrics(s commit.Status) []metric {
+	count := func(name, help string, n int64) metric {
+		return metric{name + "_total", help, prometheus.CounterValue, float64(n)}
+	}
+	gauge := func(name, help string, v float64) metric { return metric{name, help, prometheus.GaugeValue, v} }
+	i, is := s.Instance, map[bool]float64{true: 1}
+	return []metric{
+		count("rows", "Rows committed.", i.Rows),
+		count("files", "Data files committed.", i.Files),
+		count("bytes", "Bytes of data files committed.", i.Bytes),
+		count("late_rows", "Rows stored in partitions that the watermark had passed.", i.Late),
+		count("ahead_rows", "Rows too far ahead of the clock to move the watermark.", i.Ahead),
+		count("dead_letters", "Records that were set aside, or lost a field.", i.DeadLetters),
+		count("skipped_records", "Records that rightly gave no row, such as tombstones.", i.Skipped),
+		count("lost_offsets", "Offsets that were gone before they could be read.", i.Lost),
+		count("checkpoints", "Checkpoints that committed something.", i.Checkpoints),
+		count("partitions_committed", "Times that a partition's policies ran.", i.Partitions),
+		count("compactions", "Partitions whose files were merged.", i.Compactions),
+		count("retries", "Errors that the pipeline tried to get past.", i.Retries),
+		gauge("running", "1 while the pipeline runs.", is[i.Running]),
+		gauge("in_trouble", "1 while an error holds the pipeline up, or after one stopped it.", is[i.Trouble != ""]),
+		gauge("last_checkpoint_seconds", "Unix time of the last checkpoint, or 0.", seconds(i.LastCheckpoint)),
+		gauge("watermark_seconds", "The table's watermark in Unix time, or 0.", seconds(s.Watermark)),
+		gauge("pending_partitions", "Partitions whose policies have yet to run.", float64(len(s.Pending))),
+		gauge("waiting_files", "Files that are committed but not yet visible.", float64(s.WaitingFiles)),
+	}
+}
+
+func seconds(t time.Time) float64 {
+	if t.IsZero() {
+		return 0
+	}
+	return float64(t.UnixMilli()) / 1000
+}
+
+func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range c.descs {
+		out <- desc
+	}
+}
+
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	s := c.status()
+	for i, m := range metrics(s) {
+		out <- prometheus.MustNewConstMetric(c.descs[i], m.kind, m.value)
+	}
+	for _, split := range s.Splits {
+		if split.Pipeline != s.Instance.Pipeline {
+			continue
+		}
+		if split.Lag >= 0 {
+			out <- prometheus.MustNewConstMetric(c.lag, prometheus.GaugeValue, float64(split.Lag), split.ID)
+		}
+		out <- prometheus.MustNewConstMetric(c.watermark, prometheus.GaugeValue, seconds(split.Watermark), split.ID)
+	}
+}

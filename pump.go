@@ -1,0 +1,69 @@
+package hivepipe
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+)
+
+// pump is the goroutines that take batches from the source through a passage.
+// Each carries its batch all the way, so that the rows stay in its cache.
+type pump struct {
+	pause context.CancelFunc
+	// done is closed when all have returned: paused, at the end, or failed.
+	done  chan struct{}
+	mu    sync.Mutex
+	ended bool
+	err   error
+}
+
+// start starts a pump. It pauses by itself once full reports true.
+func (p *passage) start(ctx context.Context, full func() bool) *pump {
+	reading, pause := context.WithCancel(ctx)
+	pm := &pump{pause: pause, done: make(chan struct{})}
+	var workers sync.WaitGroup
+	for range p.parallelism {
+		workers.Go(func() {
+			for reading.Err() == nil {
+				b, err := p.reader.Read(reading)
+				if err != nil && reading.Err() != nil && errors.Is(err, reading.Err()) {
+					return
+				}
+				if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+					pm.note(true, nil)
+					return
+				}
+				if err == nil {
+					err = p.pass(ctx, b)
+				}
+				if err != nil || full() {
+					pm.note(false, err)
+					pause()
+				}
+			}
+		})
+	}
+	go func() {
+		workers.Wait()
+		pause()
+		close(pm.done)
+	}()
+	return pm
+}
+
+func (pm *pump) note(ended bool, err error) {
+	pm.mu.Lock()
+	defer pm.mu.Unlock()
+	if pm.ended = pm.ended || ended; pm.err == nil {
+		pm.err = err
+	}
+}
+
+// stop waits until every batch that was read has passed, and reports whether
+// the source has ended.
+func (pm *pump) stop() (ended bool, err error) {
+	pm.pause()
+	<-pm.done
+	return pm.ended, pm.err
+}
