@@ -60,3 +60,19 @@ func TestRealKDC(t *testing.T) {
 		t.Errorf("a KDC that is down gave %v", err)
 	}
 }
+
+func TestRealServiceInARealmThatTrustsOurs(t *testing.T) {
+	home, cluster := testenv.StartRealm(t, "HOME.TEST"), testenv.StartKDC(t)
+	for _, kdc := range []*testenv.KDC{home, cluster} {
+		kdc.Admin("addprinc", "-pw", "test-only", "krbtgt/"+testenv.Realm+"@HOME.TEST")
+	}
+	cluster.Add("hive/localhost")
+	hosts := write(t, t.TempDir(), "hosts.conf", "[domain_realm]\nlocalhost = "+testenv.Realm)
+	login := New(Config{Keytab: home.Add("loader").Keytab, Krb5Conf: home.Krb5Conf + ":" + cluster.Krb5Conf + ":" + hosts})
+	for _, service := range []string{"hive/localhost@" + testenv.Realm, "hive/localhost"} {
+		got, err := login.ticket(t.Context(), parsePrincipal(service))
+		if err != nil || got.Realm != testenv.Realm || got.holder.String() != "loader@HOME.TEST" {
+			t.Errorf("%s: got a ticket of %s from realm %q: %v", service, got.holder, got.Realm, err)
+		}
+	}
+}

@@ -4,6 +4,10 @@
 //
 //	go test -tags servers -run '^TestReal' ./...
 //
+// Tests of more versions, and long ones, are also tagged "allservers":
+//
+//	go test -tags servers,allservers -run '^TestReal' -timeout 1h ./...
+//
 // # Needs
 //
 // A [Need] is pinned software: a set of [Jars], [Conda] packages or [Pip]
@@ -26,7 +30,8 @@
 //	spark := testenv.StartSpark(t, testenv.SparkConfig{MetastoreURI: uri})
 //	rows := spark.SQL("SET spark.sql.hive.convertMetastoreParquet=false", "SELECT count(*) FROM t")
 //
-// To start several at once, use [Together].
+// There are also [StartMetastore], [StartHDFS] and [StartKDC]. To start several at once,
+// use [Together].
 //
 // # Other programs
 //

@@ -19,15 +19,19 @@ const Realm = "HIVEPIPE.TEST"
 type KDC struct {
 	*Process
 	Krb5Conf string // the path of a krb5.conf for its clients
+	realm    string
 	dir      string
 	env      []string
 	port     int
 }
 
 // StartKDC starts a KDC with no principals. It needs [Krb5].
-func StartKDC(t T) *KDC {
+func StartKDC(t T) *KDC { t.Helper(); return StartRealm(t, Realm) }
+
+// StartRealm is [StartKDC] for a realm of another name.
+func StartRealm(t T, realm string) *KDC {
 	t.Helper()
-	k := &KDC{dir: t.TempDir(), port: Port(t)}
+	k := &KDC{realm: realm, dir: t.TempDir(), port: Port(t)}
 	// Servers honour a ticket for the clock skew past its end, so that is short too.
 	k.Krb5Conf = WriteFile(t, k.dir, "krb5.conf", fmt.Sprintf(`[libdefaults]
 default_realm = %[1]s
@@ -39,7 +43,7 @@ clockskew = %[3]d
 %[1]s = {
   kdc = %[2]s
 }
-`, Realm, Addr(k.port), int(ClockSkew.Seconds())))
+`, realm, Addr(k.port), int(ClockSkew.Seconds())))
 	k.env = []string{"KRB5_CONFIG=" + k.Krb5Conf, "KRB5_KDC_PROFILE=" + WriteFile(t, k.dir, "kdc.conf", fmt.Sprintf(`[logging]
 kdc = STDERR
 [realms]
@@ -50,7 +54,7 @@ kdc = STDERR
   key_stash_file = %[3]s/stash
   max_renewable_life = 7d
 }
-`, Realm, k.port, k.dir))}
+`, realm, k.port, k.dir))}
 	Run(t, k.command(t, "kdb5_util", "create", "-s", "-P", "test-only"))
 	k.Process = Start(t, k.command(t, "krb5kdc", "-n"))
 	k.WaitPort(k.port)
@@ -97,7 +101,7 @@ func (k *KDC) Rekey(name string) Principal {
 	keytab := filepath.Join(k.dir, strings.ReplaceAll(name, "/", "_")+".keytab")
 	k.Admin("ktadd", "-k", keytab+".new", name)
 	check(k.t, os.Rename(keytab+".new", keytab))
-	return Principal{Name: name + "@" + Realm, Keytab: keytab}
+	return Principal{Name: name + "@" + k.realm, Keytab: keytab}
 }
 
 // Admin runs a kadmin command.

@@ -13,10 +13,6 @@ import (
 )
 
 func TestRealKerberizedHDFS(t *testing.T) {
-	kdc := testenv.StartKDC(t)
-	user := kdc.Add("loader")
-	byKeytab := hdfs.Kerberos{Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf}
-	byCache := hdfs.Kerberos{Cache: kdc.Kinit(user), Krb5Conf: kdc.Krb5Conf}
 	for name, config := range map[string]testenv.HDFSConfig{
 		"Authentication": {},
 		"Integrity":      {Protection: "integrity"},
@@ -24,6 +20,10 @@ func TestRealKerberizedHDFS(t *testing.T) {
 		"EncryptedData":  {Properties: testenv.Properties{"dfs.encrypt.data.transfer": "true"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			kdc := testenv.StartKDC(t)
+			user := kdc.Add("loader")
+			byKeytab := hdfs.Kerberos{Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf}
+			byCache := hdfs.Kerberos{Cache: kdc.Kinit(user), Krb5Conf: kdc.Krb5Conf}
 			config.KDC = kdc
 			h := testenv.StartHDFS(t, config)
 			for _, login := range []hdfs.Kerberos{byKeytab, byCache} {

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -146,6 +148,9 @@ const hidden = "remote."
 func cause(err error) error {
 	if remote, ok := errors.AsType[remoteError](err); ok {
 		return &exception{class: remote.Exception(), text: remote.Message()}
+	}
+	if err != nil && strings.Contains(err.Error(), "bad kms auth status: 401") {
+		return fmt.Errorf("%w: the file is in an encryption zone whose KMS asks for Kerberos", errors.ErrUnsupported)
 	}
 	return err
 }
