@@ -293,7 +293,7 @@ func unfolded(e Expr) Expr {
 	}
 	if k := 0; len(e.args) > 0 {
 		if slices.Contains([]string{"EXTRACT", "TIMESTAMPADD", "TIMESTAMPDIFF"}, e.op) {
-			k = 1
+			k = min(1, len(e.args)-1)
 		}
 		e.args = slices.Clone(e.args)
 		e.args[k] = unfolded(e.args[k])

@@ -2,8 +2,11 @@ package transform
 
 import (
 	"encoding/json"
+	"math"
+	"math/rand/v2"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -48,6 +51,53 @@ func FuzzLike(f *testing.F) {
 		}
 		if match, err := compileLike(pattern, -1); err != nil || match(s) != re.MatchString(s) {
 			t.Errorf("%q LIKE %q is wrong: %v", s, pattern, err)
+		}
+	})
+}
+
+// FuzzExpressions builds expressions of any function on any arguments. Each
+// must be refused or computed, without a panic or a leak, and must give the
+// same on constants as on the rows of a batch.
+func FuzzExpressions(f *testing.F) {
+	random := rand.NewChaCha8([32]byte{1})
+	for range 300 {
+		seed := make([]byte, 24)
+		_, _ = random.Read(seed) // it never fails
+		f.Add(seed)
+	}
+	leaves := []any{
+		nil, true, 0, -1, 2, int8(-128), math.MaxInt64, math.MinInt64, float32(1.5), math.NaN(), -1e300, nines, Number("-0.05"),
+		"", "a,b=李", "1", "DAY", "$[0]", "HH", "UTC", []byte{0xff}, day, stamp, as("char(2)", "a"), as("date", "0001-01-01"),
+		Array(), Array(1, nil), Map("a", stamp), Row(Lit(1).As("DAY")), Interval(1, "MONTH"),
+	}
+	types := typeOf("struct<a:tinyint,b:float,c:decimal(38,37),d:varchar(1),e:date,f:boolean,g:array<string>,h:map<int,date>,i:struct<x:binary>>").Fields
+	names := slices.DeleteFunc(Functions(), func(name string) bool { return name == "UUID" })
+	f.Fuzz(func(t *testing.T, choices []byte) {
+		next := func(n int) (choice int) {
+			if len(choices) > 0 {
+				choice, choices = int(choices[0])%n, choices[1:]
+			}
+			return choice
+		}
+		var draw func(depth int) Expr
+		draw = func(depth int) Expr {
+			switch kind := next(8); {
+			case depth > 0 && kind < 5 || depth == 3:
+				return Lit(leaves[next(len(leaves))])
+			case kind == 5:
+				return draw(depth+1).convert([]string{opCast, opTryCast, opAssign}[next(3)], types[next(len(types))].Type)
+			}
+			name, args := names[next(len(names))], make([]any, 1+next(3))
+			for k := range args {
+				args[k] = draw(depth + 1)
+			}
+			return Call(name, args...)
+		}
+		e := draw(0)
+		_, want, wantErr := run(t, Select(e), "on boolean", `{"on":true}`)
+		_, got, err := run(t, Select(unfolded(e)), "on boolean", `{"on":true}`)
+		if wantErr == nil && err == nil && got != want {
+			t.Errorf("%s = %s, but %s on constants", e, got, want)
 		}
 	})
 }

@@ -155,8 +155,8 @@ func (j *join) newPlan(table catalog.Schema) (*joinPlan, error) {
 		if err := errors.Join(leftErr, rightErr); err != nil {
 			return nil, err
 		}
-		if _, err := p.addKey(j, allColumns(j.in)[left], allColumns(table)[right]); err != nil {
-			return nil, err
+		if added, err := p.addKey(j, allColumns(j.in)[left], allColumns(table)[right]); !added {
+			return nil, cmp.Or(err, fmt.Errorf("no decimal holds key %s of both sides, %s and %s; cast one", name, j.in[left].Type, table[right].Type))
 		}
 		hidden = append(hidden, right)
 	}

@@ -46,7 +46,13 @@ func TestLookup(t *testing.T) {
 			Lookup{On: Call("UPPER", Col("userid")).Eq(Call("UPPER", Col("id"))), Prepare: Chain(Filter(Col("region").Eq(1)), Drop("region")), Left: true},
 			"u0|1|NULL|NULL;u1|2|u1|gold;NULL|1|NULL|NULL;u2|65537|u2|basic",
 		},
-		{Lookup{On: Col("region").Eq(Col("r")), Prepare: Select(Col("region").Mul(2.0).As("r")), Left: false}, "u1|2|2.0;u1|2|2.0;u1|2|2.0"},
+		{Lookup{On: Col("region").Eq(Col("r")), Prepare: Select(Col("region").Mul(2.0).As("r"))}, "u1|2|2.0;u1|2|2.0;u1|2|2.0"},
+		{
+			Lookup{Using: []string{"region"}, Prepare: Chain(
+				Filter(Col("plan").Eq("trial")), Select(Col("region"), Lit(nil), stamp, Map(Col("plan"), Row(stamp.As("at"), Array(true).As("on")))),
+			)},
+			`u1|2|NULL|2024-02-29 13:05:09.123456|{"trial":{"at":"2024-02-29 13:05:09.123456","on":[true]}}`,
+		},
 		{Lookup{Using: []string{"region"}, Prepare: Filter(Lit(false)), Left: true}, "u0|1|NULL|NULL;u1|2|NULL|NULL;NULL|1|NULL|NULL;u2|65537|NULL|NULL"},
 	} {
 		c.join.Table = plans
@@ -66,6 +72,7 @@ func TestLookupRefuses(t *testing.T) {
 		"no table column userid":              {Table: plans, Using: []string{"userid"}},
 		"no column idd; the nearest is id":    {Table: plans, Using: region, On: Col("userid").Eq(Col("idd"))},
 		"bigint cannot be compared with date": {Table: plans, Using: region, Prepare: With("region", day)},
+		"no decimal holds key region":         {Table: plans, Using: region, Prepare: With("region", as("decimal(38,30)", 1))},
 		"exceed the MemoryLimit of 100 bytes": {Table: plans, Using: region, MemoryLimit: 100},
 		"slice offset 0: field id":            {Table: source.Slice([]plan{{ID: "too long"}}), Using: region},
 	} {
@@ -76,31 +83,35 @@ func TestLookupRefuses(t *testing.T) {
 }
 
 func TestLookupAgreesWithNestedLoops(t *testing.T) {
-	type row struct{ A, B, V int }
+	type row struct {
+		A int
+		B string
+		V int
+	}
 	random := rand.New(rand.NewPCG(5, 6))
 	var table []row
 	for v := range 2500 {
-		table = append(table, row{random.IntN(60), random.IntN(40), v})
+		table = append(table, row{random.IntN(60), fmt.Sprint(random.IntN(40)), v})
 	}
-	table = append(table, slices.Repeat([]row{{99, 0, 1}}, chunkRows+1)...)
+	table = append(table, slices.Repeat([]row{{99, "0", 1}}, chunkRows+1)...)
 	var rows, want []string
 	for i := range 2*chunkRows + 5 {
-		a, b, matched := random.IntN(70), random.IntN(40), false
+		a, b, matched := random.IntN(70), fmt.Sprint(random.IntN(40)), false
 		if i == chunkRows {
-			a, b = 99, 0
+			a, b = 99, "0"
 		}
-		rows = append(rows, fmt.Sprintf(`{"a":%d,"b":%d}`, a, b))
+		rows = append(rows, fmt.Sprintf(`{"a":%d,"b":%q}`, a, b))
 		for _, r := range table {
 			if r.A == a && r.B == b && r.V%3 != 0 {
-				want, matched = append(want, fmt.Sprintf("%d|%d|%d", a, b, r.V)), true
+				want, matched = append(want, fmt.Sprintf("%d|%s|%d", a, b, r.V)), true
 			}
 		}
 		if !matched {
-			want = append(want, fmt.Sprintf("%d|%d|NULL", a, b))
+			want = append(want, fmt.Sprintf("%d|%s|NULL", a, b))
 		}
 	}
 	join := Lookup{Table: source.Slice(table), Using: []string{"a", "b"}, On: Col("v").Mod(3).Ne(0), Left: true}
-	if _, got, err := run(t, join, "a int, b tinyint", rows...); got != strings.Join(want, ";") {
+	if _, got, err := run(t, join, "a tinyint, b char(2)", rows...); got != strings.Join(want, ";") {
 		t.Errorf("got %.200s, %v", got, err)
 	}
 }

@@ -108,7 +108,7 @@ func readAll(ctx context.Context, reader source.Reader, step Step, do func(conte
 	}
 	for err = reader.Assign(ctx, splits); err == nil; {
 		var batch source.Batch
-		if batch, err = reader.Read(ctx); errors.Is(err, io.EOF) {
+		if batch, err = reader.Read(ctx); err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken read
 			return nil
 		} else if err == nil {
 			err = handle(batch)

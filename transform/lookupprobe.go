@@ -7,12 +7,16 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/internal/column"
 )
 
 // maxJoined bounds the bytes that one batch may grow to by its matches.
 const maxJoined = 1 << 30
+
+// cachedRows is the size of a table that is likely to stay in cache.
+const cachedRows = 2048
 
 var errFanOut = fmt.Errorf("lookup join: one batch has so many matches that it would exceed %d MiB; are the table's keys as distinct as they should be?", maxJoined>>20)
 
@@ -33,6 +37,10 @@ type probe struct {
 	// The pairs that match, by row of the batch. A table row of -1 is none.
 	left, right []int32
 	passed      []int32
+	builders    []*column.Builder // of the table's columns
+
+	starts  [chunkRows]int32
+	touched byte // keeps the compiler from dropping the reads of touch
 
 	version *lookupTable
 	most    int // pairs
@@ -46,6 +54,9 @@ func (j *join) newProbe() *probe {
 	}
 	for _, key := range keys.outputs {
 		p.found = append(p.found, newVector(key.typ, chunkRows))
+	}
+	for _, c := range j.plan.shownSchema {
+		p.builders = append(p.builders, column.NewBuilder(j.env.Allocator, c.Type))
 	}
 	return p
 }
@@ -119,6 +130,7 @@ func (p *probe) confirm(f *frame) error {
 		if len(rows) == 0 {
 			return nil
 		}
+		p.touch(p.version.keys[k], tableRows)
 		found.load(everyRow[:len(rows)], p.version.keys[k], 0, tableRows)
 		p.passed = found.cells.agreeing(p.passed[:0], p.wanted[k].cells, rows)
 		rows, tableRows = keepOnly(rows, p.passed), keepOnly(tableRows, p.passed)
@@ -202,8 +214,37 @@ func (p *probe) gather(batch arrow.RecordBatch) (result arrow.RecordBatch, err e
 	} else {
 		take(&columns, p.env.Allocator, p.in, batch.Columns(), p.left)
 	}
-	take(&columns, p.env.Allocator, p.plan.shownSchema, p.version.columns, p.right)
+	for k, b := range p.builders {
+		columns = append(columns, p.gatherColumn(b, p.version.columns[k]))
+	}
 	return newRecord(p.plan.arrow, retained(columns), len(p.left)), nil
+}
+
+func (p *probe) gatherColumn(b *column.Builder, arr arrow.Array) arrow.Array {
+	defer b.Release()
+	b.Reserve(len(p.right))
+	for rows := range slices.Chunk(p.right, chunkRows/2) {
+		p.touch(arr, rows)
+		b.AppendIndices(arr, rows)
+	}
+	return b.NewArray()
+}
+
+// touch brings rows of a text or binary array into cache. Comparing or copying
+// them takes too many instructions for the misses of several rows to overlap.
+func (p *probe) touch(arr arrow.Array, rows []int32) {
+	if _, ok := arr.(array.BinaryLike); !ok || arr.Len() < cachedRows || dataOf(arr) == "" {
+		return
+	}
+	offsets, data, starts := offsetsOf(arr), dataOf(arr), p.starts[:len(rows)]
+	for k, row := range rows {
+		starts[k] = offsets[max(row, 0)]
+	}
+	var sum byte
+	for _, at := range starts {
+		sum += data[min(int(at), len(data)-1)] + data[min(int(at)+31, len(data)-1)] // it may reach into the next line
+	}
+	p.touched = sum
 }
 
 // catchOverflow is deferred where a few large values may be repeated past what an array holds.

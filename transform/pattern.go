@@ -173,7 +173,8 @@ func bindStrToMap(b *binder, args []*node) *node {
 				dst.AppendNull()
 				continue
 			}
-			for piece, rest := "", values[string](in[0])[i]; rest != ""; {
+			for rest := values[string](in[0])[i]; rest != ""; {
+				var piece string
 				if piece, rest, _ = cutEntry(rest); piece == "" {
 					continue
 				}

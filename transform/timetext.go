@@ -153,8 +153,7 @@ func (b *binder) parseTime(args []*node) *node {
 		return b.convert(args[0], timestampType, opTryCast)
 	}
 	parser := &literal.Parser{Zone: b.env.Zone}
-	return mapPrepared(b, timestampType, args[0], args[1], patternsOf(javatime.Modern), func(p *javatime.Pattern, s string) (catalog.DateTime, error) {
-		t, err := catalog.DateTime{}, error(nil)
+	return mapPrepared(b, timestampType, args[0], args[1], patternsOf(javatime.Modern), func(p *javatime.Pattern, s string) (t catalog.DateTime, err error) {
 		switch parsed, ok := p.Parse(s); {
 		case !ok:
 			t, _, err = parser.Timestamp(bytesOf(s))
