@@ -23,7 +23,11 @@ func (Format) Layout(f format.File) (format.Layout, error) {
 	if err != nil {
 		return format.Layout{}, err
 	}
-	return format.Layout{Rows: int64(in.Rows), Blocks: len(in.Stripes), Key: in.key}, nil
+	zoned, err := in.Zoned()
+	if err != nil {
+		return format.Layout{}, fileError(f, err)
+	}
+	return format.Layout{Rows: int64(in.Rows), Blocks: len(in.Stripes), Key: in.key, Zoned: zoned}, nil
 }
 
 // input is a file whose stripes are to be copied.

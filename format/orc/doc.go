@@ -1,8 +1,9 @@
 // Package orc writes and reads Apache ORC files as Arrow batches, in pure Go.
 //
-// To write a file, give [Format.Create] a schema, write batches and close. To
-// read one, [Open] it and range over [Reader.Batches]. Types are Hive's, and
-// [catalog.Type.Arrow] gives the Arrow type of each.
+// To write a file, give [Format.CreateArrow] an Arrow schema or [Format.Create]
+// a Hive one, write batches and close. To read one, [Open] it and range over
+// [Reader.Batches]. Types are Hive's, and [catalog.Type.Arrow] gives the Arrow
+// type of each.
 //
 // The files open in Hive 1.2 and later, in Spark, and in Apache ORC's Java and
 // C++ libraries. They have row indexes and statistics by which those readers

@@ -13,6 +13,7 @@ import (
 
 	"github.com/anchore/go-lzo"
 	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -46,13 +47,11 @@ const (
 func (k Kind) Writable() bool { return k != LZO && k < Brotli }
 
 var (
-	deflaters = sync.Pool{New: func() any {
-		w, _ := flate.NewWriter(nil, zlibLevel) // fails only for a bad level
-		return w
-	}}
-	inflaters    = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-	unbrotlers   = sync.Pool{New: func() any { return brotli.NewReader(nil) }}
-	zstdEncoders = sync.Pool{New: func() any {
+	deflaters     = deflaterPool(zlibLevel)
+	huffmanCoders = deflaterPool(flate.HuffmanOnly)
+	inflaters     = sync.Pool{New: func() any { return flate.NewReader(nil) }}
+	unbrotlers    = sync.Pool{New: func() any { return brotli.NewReader(nil) }}
+	zstdEncoders  = sync.Pool{New: func() any {
 		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), // fails only for a bad option
 			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
 			zstd.WithWindowSize(256<<10), zstd.WithSingleSegment(true))
@@ -63,6 +62,30 @@ var (
 		return r
 	}}
 )
+
+func deflaterPool(level int) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		w, _ := flate.NewWriter(nil, level) // fails only for a bad level
+		return w
+	}}
+}
+
+// deflaterFor chooses by a sample of src. Random ids, packed numbers and scattered
+// NULLs repeat no more than chance explains, and deflate is both faster and tighter
+// on them if it looks for no matches. It returns nil if not even that would pay.
+func deflaterFor(src, scratch []byte) *sync.Pool {
+	sample := src[:min(len(src), 32<<10)]
+	size := float64(len(sample))
+	matched := float64(len(s2.EncodeSnappy(scratch, sample))) / size
+	coded := float64(compress.ShannonEntropyBits(sample)) / 8 / size
+	switch {
+	case matched > 0.95 && coded > 0.93:
+		return nil
+	case matched > 0.95 || coded < matched*2/3:
+		return huffmanCoders
+	}
+	return deflaters
+}
 
 // AppendChunk appends src to dst as one chunk with its header, or bare if the
 // codec is None.
@@ -96,8 +119,13 @@ func (k Kind) compress(dst, src []byte) []byte {
 	}
 	switch k {
 	case Zlib:
-		w, out := deflaters.Get().(*flate.Writer), bytes.NewBuffer(dst)
-		defer deflaters.Put(w)
+		dst = slices.Grow(dst, s2.MaxEncodedLen(len(src)))
+		pool := deflaterFor(src, dst[len(dst):cap(dst)])
+		if pool == nil {
+			return dst
+		}
+		w, out := pool.Get().(*flate.Writer), bytes.NewBuffer(dst)
+		defer pool.Put(w)
 		w.Reset(out)
 		_, _ = w.Write(src) // a bytes.Buffer does not fail
 		_ = w.Close()

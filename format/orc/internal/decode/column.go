@@ -101,9 +101,8 @@ func (c *node) read(r *Reader, b *column.Builder, n int, mask []byte) error {
 		rs = masked(n, own)
 	}
 	c.hadNull = c.hadNull || rs.count < n
-	if rs.count == 0 && len(b.Children) == 0 {
-		b.AppendNulls(n)
-		return nil
+	if rs.count < n/16 && len(b.Children) == 0 {
+		return c.readSparse(b, rs.valid)
 	}
 	first := b.Len()
 	if err := c.values(b, rs); err != nil {
@@ -115,6 +114,22 @@ func (c *node) read(r *Reader, b *column.Builder, n int, mask []byte) error {
 		}
 	}
 	return nil
+}
+
+// readSparse appends the long runs of NULLs whole, and the values between them.
+func (c *node) readSparse(b *column.Builder, valid []byte) error {
+	for {
+		nulls := bytes.IndexByte(valid, 1)
+		if nulls < 0 {
+			b.AppendNulls(len(valid))
+			return nil
+		}
+		b.AppendNulls(nulls)
+		if err := c.values(b, rows{n: 1, count: 1}); err != nil {
+			return err
+		}
+		valid = valid[nulls+1:]
+	}
 }
 
 func masked(n int, valid []byte) rows {

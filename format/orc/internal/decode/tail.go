@@ -59,6 +59,9 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("footer: %w", err)
 	}
+	if f.PostScript.Magic == "" && f.ContentLength != f.metadataAt { // it only happened to parse
+		return nil, errNotORC
+	}
 	if f.Encrypted {
 		return nil, fmt.Errorf("it has encrypted columns: %w", errors.ErrUnsupported)
 	}

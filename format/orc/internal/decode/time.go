@@ -5,17 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/evolve"
 	"github.com/hivepipe/hivepipe/internal/options"
 )
 
 const (
 	day = 24 * 60 * 60
-	// firstGregorian is 15 October 1582, in days since 1970.
-	firstGregorian = -141427
 	// year1900 is where the zone tables of java.util.TimeZone start, in seconds since 1970.
 	year1900 = -2208988800
 )
@@ -24,18 +24,22 @@ const (
 // Java's writer did before files named their calendar.
 func (f *File) hybrid() bool { return f.Calendar == meta.Hybrid || f.Calendar == 0 && f.Writer == 0 }
 
-// fromJulian returns the Gregorian day that has the same digits as days has in
-// the Julian calendar.
-func fromJulian(days int64) int64 {
-	const march1Year0, fourYears = -719470, 4*365 + 1
-	days -= march1Year0
-	cycle := floorDiv(days, fourYears)
-	days -= cycle * fourYears
-	year := min(days/365, 3)
-	return time.Date(int(4*cycle+year), time.March, int(1+days-365*year), 0, 0, 0, 0, time.UTC).Unix() / day
+// Zoned reports whether the digits of some timestamps depend on the reader's
+// zone: they are instants, or from a writer too old to name its zone.
+func (f *File) Zoned() (bool, error) {
+	has := func(kind meta.TypeKind) bool {
+		return slices.ContainsFunc(f.Types, func(t meta.Type) bool { return t.Kind == kind })
+	}
+	const namesItsZone = 2 // and so does every later writer version
+	if instants := has(meta.TimestampInstant); instants || f.WriterVersion >= namesItsZone || !has(meta.Timestamp) || len(f.Stripes) == 0 {
+		return instants, nil
+	}
+	first := stripe{source: source{File: f}}
+	if err := first.readFooter(f.Stripes[0]); err != nil {
+		return false, fmt.Errorf("stripe 0: footer: %w", err)
+	}
+	return first.footer.Zone == "", nil
 }
-
-func floorDiv(a, b int64) int64 { return (a - (a%b+b)%b) / b }
 
 func (r *Reader) dates(id uint64) values {
 	data, hybrid := r.ints(id, meta.Data, signed), r.hybrid()
@@ -44,9 +48,7 @@ func (r *Reader) dates(id uint64) values {
 			return err
 		}
 		for i, days := range out {
-			if days < firstGregorian {
-				out[i] = int32(fromJulian(int64(days)))
-			}
+			out[i] = int32(evolve.FromHybrid(int64(days)))
 		}
 		return nil
 	})
@@ -127,9 +129,9 @@ func (r *Reader) timestamps(id uint64) (values, error) {
 			if sec < c.from || sec >= c.to {
 				c.lookUp(sec)
 			}
-			if sec += c.offset; hybrid && sec < firstGregorian*day {
-				days := floorDiv(sec, day)
-				sec += (fromJulian(days) - days) * day
+			if sec += c.offset; hybrid && sec < year1900 {
+				days := (sec - day + 1) / day // rounded down
+				sec += (evolve.FromHybrid(days) - days) * day
 			}
 			out[i] = catalog.DateTime{Sec: sec, Nsec: nsec}
 		}

@@ -159,8 +159,8 @@ func (c *column) endGroup(e *Encoder) {
 
 // summarize merges the row groups' statistics into total, puts the stream of
 // NULLs before the others if there are any, and appends the row index to dst.
-func (c *column) summarize(dst []byte, total *meta.Stats, e *Encoder, streams *[]labelled) []byte {
-	var groups []meta.Stats
+func (c *column) summarize(e *Encoder, dst []byte, total *meta.Stats, streams *[]labelled) []byte {
+	groups := make([]meta.Stats, 0, 1)
 	for rest := c.groups; len(rest) > 0; {
 		end := 4 + binary.LittleEndian.Uint32(rest)
 		s, _ := meta.ParseStats(rest[4:end]) // our own
@@ -175,12 +175,11 @@ func (c *column) summarize(dst []byte, total *meta.Stats, e *Encoder, streams *[
 		arena.Free(&e.mem, &c.present.raw)
 		arena.Free(&e.mem, &c.present.marks)
 	}
-	var positions []uint64
+	positions := make([]uint64, 0, 16)
 	for i := range groups {
 		positions = positions[:0]
 		for _, s := range *streams {
-			each := len(s.marks) / len(groups)
-			positions = append(positions, s.marks[i*each:(i+1)*each]...)
+			positions = s.appendPosition(positions, i)
 		}
 		dst = meta.AppendIndexEntry(dst, positions, &groups[i])
 	}

@@ -3,6 +3,7 @@ package encode
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
 	"slices"
@@ -11,9 +12,10 @@ import (
 )
 
 const (
-	// After probeRows, values that all but never repeat are given up on. After
-	// settledRows, so are those that fail the test that Java makes then.
+	// After probeRows or probeBytes, values that all but never repeat are given up
+	// on. After settledRows, so are those that fail the test that Java makes then.
 	probeRows   = 4096
+	probeBytes  = 1 << 20
 	settledRows = 10_000
 	// maxEntryBytes keeps a dictionary, which is not compressed, within bounds.
 	maxEntryBytes = 16 << 20
@@ -24,7 +26,7 @@ type dictionary struct {
 	entries texts
 	slots   []slot   // open addressing, at most half full
 	ids     []uint32 // of each row's entry
-	groups  []int    // where in ids each row group starts
+	groups  []int    // where in ids each row group but the first starts
 	order   []sortKey
 }
 
@@ -36,7 +38,16 @@ type slot struct {
 	group uint32 // one more than the last row group that had the string; 0 in a free slot
 }
 
-var seed = maphash.MakeSeed()
+// Hashes are seeded so that no input can be made to collide. Files do not depend on them.
+var (
+	seed  = maphash.MakeSeed()
+	salts = [2]uint64{maphash.String(seed, "0"), maphash.String(seed, "1")}
+)
+
+func mix(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a^salts[0], b^salts[1])
+	return hi ^ lo
+}
 
 // add takes at most a step of rows, and passes to tally those that are new to the row group.
 func (d *dictionary) add(e *Encoder, in texts, rows span, tally *textStats) {
@@ -50,8 +61,13 @@ func (d *dictionary) add(e *Encoder, in texts, rows span, tally *textStats) {
 	for i, to := range ends {
 		v := in.bytes[from:to]
 		from = to
-		key := prefix(v, len(v)) | uint64(len(v))
-		if len(v) >= 8 {
+		var key uint64
+		switch n := len(v); {
+		case n < 8:
+			key = prefix(v) | uint64(n)
+		case n <= 16:
+			key = mix(binary.LittleEndian.Uint64(v), binary.LittleEndian.Uint64(v[n-8:])) | 8
+		default:
 			key = maphash.Bytes(seed, v) | 8
 		}
 		at := d.home(key)
@@ -77,12 +93,16 @@ func (d *dictionary) add(e *Encoder, in texts, rows span, tally *textStats) {
 	}
 }
 
+func (d *dictionary) mark(e *Encoder) {
+	if e.rows > 0 {
+		d.groups = arena.Append(&e.mem, d.groups, len(d.ids))
+	}
+}
+
 func (d *dictionary) size() int { return max(0, len(d.entries.offsets)-1) }
 
 func (d *dictionary) home(key uint64) int {
-	hi, lo := bits.Mul64(key, 0x9e3779b97f4a7c15)
-	at, _ := bits.Mul64((hi^lo)*0x9e3779b97f4a7c15, uint64(len(d.slots)))
-	return int(at)
+	return int(mix(key, 0)*0x9e3779b97f4a7c15>>32) & (len(d.slots) - 1)
 }
 
 func (d *dictionary) resize(e *Encoder, size int) {
@@ -107,13 +127,16 @@ func (d *dictionary) pays() bool { return len(d.ids) > 0 && 5*d.size() <= 4*len(
 
 func (d *dictionary) hopeless() bool {
 	return len(d.entries.bytes) > maxEntryBytes ||
-		len(d.ids) >= probeRows && 20*d.size() > 19*len(d.ids) ||
+		(len(d.ids) >= probeRows || len(d.entries.bytes) >= probeBytes) && 20*d.size() > 19*len(d.ids) ||
 		len(d.ids) >= settledRows && !d.pays()
 }
 
 // replay passes the rows' entries to write, at most a step at a time, and
 // calls mark where each row group starts.
-func (d *dictionary) replay(mark func(), write func(ids []uint32)) {
+func (d *dictionary) replay(e *Encoder, mark func(), write func(ids []uint32)) {
+	if e.Stride > 0 {
+		mark()
+	}
 	from := 0
 	upTo := func(to int) {
 		for ids := range slices.Chunk(d.ids[from:to], step) {
@@ -145,7 +168,7 @@ func (d *dictionary) sort(e *Encoder) (order []sortKey, ranks []uint32) {
 	d.order = arena.Grow(&e.mem, d.order, d.size())
 	for id := range d.size() {
 		v := d.entries.at(id)[len(shared):]
-		d.order = append(d.order, sortKey{prefix(v, len(v)), uint64(id)})
+		d.order = append(d.order, sortKey{prefix(v), uint64(id)})
 	}
 	slices.SortFunc(d.order, func(a, b sortKey) int {
 		if a.prefix != b.prefix {

@@ -17,8 +17,10 @@ type stream struct {
 	raw    []byte   // what has not filled a chunk yet
 	pages  [][]byte // what is stored
 	stored uint64
-	// marks holds, for each row group, as many numbers as say where it starts.
+	// marks holds width numbers for each row group, which say where it starts.
+	// Those of the first are left out, as they are all zero.
 	marks []uint64
+	width int
 }
 
 func (s *stream) write(e *Encoder, p []byte) {
@@ -59,11 +61,21 @@ func (s *stream) store(e *Encoder, p []byte) {
 
 // mark records that a row group starts here, at the given place in the next run.
 func (s *stream) mark(e *Encoder, within ...uint64) {
-	s.marks = arena.Append(&e.mem, s.marks, s.stored)
+	position := append(make([]uint64, 0, 4), s.stored)
 	if e.Codec != codec.None {
-		s.marks = arena.Append(&e.mem, s.marks, uint64(len(s.raw)))
+		position = append(position, uint64(len(s.raw)))
 	}
-	s.marks = arena.Append(&e.mem, s.marks, within...)
+	if position = append(position, within...); s.width > 0 {
+		s.marks = arena.Append(&e.mem, s.marks, position...)
+	}
+	s.width = len(position)
+}
+
+func (s *stream) appendPosition(dst []uint64, group int) []uint64 {
+	if group == 0 {
+		return append(dst, make([]uint64, s.width)...)
+	}
+	return append(dst, s.marks[(group-1)*s.width:][:s.width]...)
 }
 
 func (s *stream) close(e *Encoder) *stream {
@@ -135,10 +147,9 @@ func (s *byteStream) flush(e *Encoder) {
 	s.pending = s.pending[:0]
 }
 
-func (s *byteStream) mark(e *Encoder, bits ...uint64) {
+func (s *byteStream) mark(e *Encoder) {
 	s.flush(e)
 	s.stream.mark(e, 0)
-	s.marks = arena.Append(&e.mem, s.marks, bits...)
 }
 
 func (s *byteStream) close(e *Encoder) *stream {
@@ -166,7 +177,10 @@ func (s *bitStream) write(e *Encoder, word uint64, n int) {
 	}
 }
 
-func (s *bitStream) mark(e *Encoder) { s.byteStream.mark(e, uint64(s.count)) }
+func (s *bitStream) mark(e *Encoder) {
+	s.flush(e)
+	s.stream.mark(e, 0, uint64(s.count))
+}
 
 func (s *bitStream) close(e *Encoder) *stream {
 	s.write(e, 0, 7)
@@ -178,11 +192,13 @@ const wordBits = 56
 
 // loadBits returns n bits of an Arrow bitmap, from bit i on.
 func loadBits(bitmap []byte, i, n int) uint64 {
-	var word [8]byte
-	if rest := bitmap[i/8:]; len(rest) >= 8 {
-		word = [8]byte(rest)
+	var word uint64
+	if rest := bitmap[uint(i)/8:]; len(rest) >= 8 {
+		word = binary.LittleEndian.Uint64(rest)
 	} else {
-		copy(word[:], rest)
+		for at, b := range rest {
+			word |= uint64(b) << (8 * at & 63)
+		}
 	}
-	return binary.LittleEndian.Uint64(word[:]) >> (i % 8) & (1<<n - 1)
+	return word >> (i & 7) & (1<<(n&63) - 1)
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/hivepipe/hivepipe/catalog"
-	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/evolve"
 )
 
 // texts is a list of strings, laid out as in Arrow.
@@ -23,15 +23,15 @@ func (t *texts) at(i int) []byte { return t.bytes[t.offsets[i]:t.offsets[i+1]] }
 // borrow returns a string that is valid while b is unchanged.
 func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// prefix returns the first eight of the n bytes at the start of b, padded with
-// zeros. Where two prefixes differ, they order their strings.
-func prefix(b []byte, n int) uint64 {
+// prefix returns the first eight bytes of b, padded with zeros. Where two
+// prefixes differ, they order their strings.
+func prefix(b []byte) uint64 {
 	if cap(b) < 8 {
 		var padded [8]byte
-		copy(padded[:], b[:n])
+		copy(padded[:], b)
 		return binary.BigEndian.Uint64(padded[:])
 	}
-	return binary.BigEndian.Uint64(b[:8]) & leading[min(n, 8)]
+	return binary.BigEndian.Uint64(b[:8]) & leading[min(len(b), 8)]
 }
 
 var leading = func() (masks [9]uint64) {
@@ -56,7 +56,7 @@ func (t *textStats) add(bytes []byte, offsets []int32) {
 	for _, to := range offsets[1:] {
 		v := bytes[from:to]
 		from = to
-		p := prefix(v, len(v))
+		p := prefix(v)
 		if meta.Divergent(byte(p >> 56)) {
 			t.divergent = true
 		}
@@ -140,13 +140,9 @@ func (c *stringColumn) fits(in texts, spans []span) bool {
 // appendFitted cuts v to the column's length and pads a char, as Hive does.
 // Hive pads the literal of a filter too, before it compares it with statistics.
 func (c *stringColumn) appendFitted(dst, v []byte) []byte {
-	end, count := 0, 0
-	for ; end < len(v) && count < c.length; count++ {
-		_, size := utf8.DecodeRune(v[end:])
-		end += size
-	}
-	dst = append(dst, v[:end]...)
-	for ; c.kind == catalog.Char && count < c.length; count++ {
+	v = evolve.Cut(v, &catalog.Type{Kind: c.kind, Length: c.length})
+	dst = append(dst, v...)
+	for count := utf8.RuneCount(v); c.kind == catalog.Char && count < c.length; count++ {
 		dst = append(dst, ' ')
 	}
 	return dst
@@ -188,7 +184,7 @@ func (c *stringColumn) addDirect(e *Encoder, in texts, spans []span) {
 func (c *stringColumn) abandon(e *Encoder) {
 	d := c.dict
 	c.dict = nil
-	d.replay(func() { c.mark(e) }, func(ids []uint32) {
+	d.replay(e, func() { c.mark(e) }, func(ids []uint32) {
 		lengths := e.work.ints[:len(ids)]
 		for i, id := range ids {
 			v := d.entries.at(int(id))
@@ -202,7 +198,7 @@ func (c *stringColumn) abandon(e *Encoder) {
 
 func (c *stringColumn) mark(e *Encoder) {
 	if c.dict != nil {
-		c.dict.groups = arena.Append(&e.mem, c.dict.groups, len(c.dict.ids))
+		c.dict.mark(e)
 		return
 	}
 	c.data.mark(e)
@@ -240,7 +236,7 @@ func (c *stringColumn) close(e *Encoder) (meta.Encoding, []labelled) {
 		}
 	}, func(n int) { c.lengths.write(e, e.work.ints[:n], unsigned) })
 	var rows intStream
-	d.replay(func() { rows.mark(e, unsigned) }, func(ids []uint32) {
+	d.replay(e, func() { rows.mark(e, unsigned) }, func(ids []uint32) {
 		sorted := e.work.ints[:len(ids)]
 		for i, id := range ids {
 			sorted[i] = int64(ranks[id])

@@ -59,7 +59,7 @@ func New(c Config) *Encoder { return &Encoder{Config: c, mem: arena.New(c.Alloca
 
 // Memory returns the bytes that the encoder holds.
 func (e *Encoder) Memory() int64 {
-	const perColumn = 768 // its structs, and its share of the arena's
+	const perColumn = 640 // its structs, and its share of the arena's
 	return e.mem.Size() + int64(len(e.columns))*perColumn
 }
 
@@ -145,7 +145,7 @@ func (e *Encoder) Finish() *Stripe {
 	for id, c := range e.columns {
 		c.endGroup(e)
 		encoding, streams := c.values.close(e)
-		if raw = c.summarize(raw[:0], &s.Stats[id], e, &streams); e.Stride > 0 {
+		if raw = c.summarize(e, raw[:0], &s.Stats[id], &streams); e.Stride > 0 {
 			footer.Streams = append(footer.Streams, meta.Stream{Kind: meta.RowIndex, Column: uint64(id), Length: index.whole(e, raw)})
 		}
 		for _, st := range streams {
