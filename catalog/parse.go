@@ -59,13 +59,14 @@ func (p *typeParser) parseType(depth int) Type {
 		p.fail("nested more than %d deep", MaxNesting)
 		return Type{}
 	}
-	name := strings.ToLower(p.word())
+	word := p.word()
+	name := strings.ToLower(word)
 	kind, ok := kindAliases[name]
 	if i := slices.Index(kindNames[:], name); i > 0 {
 		kind, ok = Kind(i), true
 	}
 	if !ok {
-		p.pos -= len(name)
+		p.pos -= len(word)
 		p.fail("want a type")
 		return Type{}
 	}
@@ -76,12 +77,21 @@ func (p *typeParser) parseType(depth int) Type {
 		t = p.parseScalar(kind)
 	}
 	_ = p.accept("not", "null") || p.accept("null")
-	for ; p.accept("array"); depth++ {
-		if t = ArrayOf(t); depth >= MaxNesting {
+	for p.accept("array") {
+		if t = ArrayOf(t); depth+t.nesting() > MaxNesting {
 			p.fail("nested more than %d deep", MaxNesting)
 		}
+		_ = p.accept("not", "null") || p.accept("null")
 	}
 	return t
+}
+
+func (t Type) nesting() int {
+	levels := 0
+	for _, f := range t.Fields {
+		levels = max(levels, 1+f.Type.nesting())
+	}
+	return levels
 }
 
 func (p *typeParser) parseScalar(kind Kind) Type {
@@ -106,7 +116,7 @@ func (p *typeParser) parseScalar(kind Kind) Type {
 		if len(args) > 0 {
 			t = DecimalOf(args[0], append(args, 0)[1])
 		}
-		if t.Precision < 1 || t.Precision > MaxPrecision || t.Scale > t.Precision {
+		if len(args) > 2 || t.Precision < 1 || t.Precision > MaxPrecision || t.Scale > t.Precision {
 			p.fail("a decimal has 1 to %d digits, and a scale no larger", MaxPrecision)
 		}
 		return t
@@ -221,7 +231,7 @@ func (p *typeParser) expect(token string) {
 
 func (p *typeParser) fail(format string, args ...any) {
 	if p.err == nil {
-		p.err = fmt.Errorf("at byte %d: %s", max(p.pos, 0), fmt.Sprintf(format, args...))
+		p.err = fmt.Errorf("at byte %d: %s", p.pos, fmt.Sprintf(format, args...))
 	}
 }
 

@@ -45,7 +45,7 @@ func (s Schema) Equal(other Schema) bool {
 func (s Schema) String() string {
 	parts := make([]string, len(s))
 	for i, c := range s {
-		parts[i] = quoteName(c.Name) + " " + c.Type.String()
+		parts[i] = quoteUnless(plainName, c.Name) + " " + c.Type.String()
 	}
 	return strings.Join(parts, ", ")
 }

@@ -22,8 +22,10 @@ var (
 	onlyReference = regexp.MustCompile(`^(?:[^:]*:)?` + referencePattern + `$`)
 	secretKey     = regexp.MustCompile(`(?i)(?:` + secretWords + `)$`)
 	// These find secrets inside a JAAS configuration or a URL.
-	secretSetting = regexp.MustCompile(`(?i)(?:` + secretWords + `|\buser_\w+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;&]*))`)
-	urlPassword   = regexp.MustCompile(`://[^/@\s:]*:([^/@\s]*)@`)
+	secretSetting = regexp.MustCompile(`(?i)(?:` + secretWords + `)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;&]*))`)
+	urlPassword   = regexp.MustCompile(`://[^/@\s:]*:([^/@\s]*)@|^jdbc:oracle:\w+:[^/@]+/([^@]*)@`)
+	// Free text, such as a comment or an expression, is not searched.
+	urlOrJAAS = regexp.MustCompile(`^\s*(?:jdbc:|[\w+.-]+://|[\w.$]*LoginModule\s)`)
 )
 
 // HoldsSecret reports whether a property or option has a password, key or
@@ -40,7 +42,7 @@ func HoldsSecret(key, value string) bool {
 		named := strings.HasSuffix(strings.ToLower(key), "info") && onlyReference.MatchString(value)
 		return literal(value) && !named
 	}
-	if !isJAAS(key) && !strings.Contains(value, "://") && !strings.HasPrefix(value, "jdbc:") {
+	if !isJAAS(key) && !urlOrJAAS.MatchString(value) {
 		return false
 	}
 	found := append(secretSetting.FindAllStringSubmatch(value, -1), urlPassword.FindAllStringSubmatch(value, -1)...)

@@ -38,7 +38,12 @@ var kindNames = [...]string{
 }
 
 // String returns Hive's name for the kind.
-func (k Kind) String() string { return kindNames[k] }
+func (k Kind) String() string {
+	if k > Union {
+		k = Unknown
+	}
+	return kindNames[k]
+}
 
 // IsInteger reports whether k is one of the four integer kinds.
 func (k Kind) IsInteger() bool { return k >= TinyInt && k <= BigInt }
@@ -101,7 +106,11 @@ func (t Type) Equal(other Type) bool {
 		t.Length == other.Length && t.Text == other.Text && t.Fields.Equal(other.Fields)
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN_]+$`)
+var (
+	plainName = regexp.MustCompile(`^[\pL\p{Nd}_]+$`)
+	// Hive's types have no quotes, so a field's name goes without where it can.
+	plainField = regexp.MustCompile(`^[\pL\p{Nd}_$.]+$`)
+)
 
 // String returns the type as the metastore spells it.
 func (t Type) String() string {
@@ -119,14 +128,14 @@ func (t Type) String() string {
 	for i, f := range t.Fields {
 		parts[i] = f.Type.String()
 		if t.Kind == Struct {
-			parts[i] = quoteName(f.Name) + ":" + parts[i]
+			parts[i] = quoteUnless(plainField, f.Name) + ":" + parts[i]
 		}
 	}
 	return t.Kind.String() + "<" + strings.Join(parts, ",") + ">"
 }
 
-func quoteName(name string) string {
-	if plainName.MatchString(name) {
+func quoteUnless(plain *regexp.Regexp, name string) string {
+	if plain.MatchString(name) {
 		return name
 	}
 	return "`" + strings.ReplaceAll(name, "`", "``") + "`"

@@ -228,6 +228,7 @@ func secrets(s *suite) {
 		t.Properties["flink.properties.sasl.jaas.config"] = "M required password=" + secret + ";"
 	}))
 	refused(s.alter(t, func(t *catalog.Table) { t.Format.Properties = leak }))
+	refused(s.alter(t, func(t *catalog.Table) { t.Location = "s3a://key:" + secret + "@bucket/t" }))
 	refused(s.cat.AddPartitions(s.ctx, t.FullName(), catalog.Partition{Values: []string{"a"}, Properties: leak}))
 	refused(s.cat.AlterDatabase(s.ctx, s.db, func(db *catalog.Database) error { db.Properties = leak; return nil }))
 	s.equal("tables", s.tables(), []string{"t"})

@@ -42,6 +42,9 @@ func newClient(d *dialer) *client {
 //
 // It goes once round the servers. A request that writes is sent at most once.
 func (c *client) call(ctx context.Context, requests ...request) (wire.Struct, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	select {
 	case c.slots <- struct{}{}:
 		defer func() { <-c.slots }()

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/url"
 	"os"
@@ -27,7 +28,7 @@ type Kerberos = kerberos.Config
 // Config says how to reach a metastore. A field that is set overrides the site files.
 type Config struct {
 	// ConfDir holds hive-site.xml, and core-site.xml and hdfs-site.xml unless
-	// HADOOP_CONF_DIR does. By default it is HIVE_CONF_DIR.
+	// HADOOP_CONF_DIR or HADOOP_HOME does. By default it is HIVE_CONF_DIR.
 	ConfDir string
 	// URIs are the servers, as "thrift://host:port", "host:port" or "host".
 	// They are tried in order, and the one that answers is kept.
@@ -109,7 +110,7 @@ func (c Config) resolve() (*settings, error) {
 	}
 	s, d := &site{Conf: conf}, &out.dialer
 	if !rules.CanExist(out.database) || strings.Contains(out.database, ".") {
-		s.check(fmt.Errorf("Database %q is no database's name", c.Database))
+		s.check(fmt.Errorf("the default Database %q is no database's name", c.Database))
 	}
 	if name := s.text("catalog.default"); !strings.EqualFold(name, "hive") {
 		out.catalogName = name
@@ -132,7 +133,7 @@ func (c Config) resolve() (*settings, error) {
 	timeout, err := s.Duration(s.key("client.socket.timeout"), time.Second)
 	s.check(err)
 	if d.timeout = cmp.Or(c.Timeout, timeout, defaultTimeout); d.timeout < 0 {
-		s.check(fmt.Errorf("Timeout %v is negative", d.timeout))
+		s.check(fmt.Errorf("the Timeout %v is negative", d.timeout))
 	}
 	c.resolveTLS(s, d)
 	c.resolveLogin(s, d)
@@ -141,8 +142,15 @@ func (c Config) resolve() (*settings, error) {
 
 // loadSite lays Hive's files over Hadoop's, which often lie in another directory.
 func loadSite(dir string) (hadoopconf.Conf, error) {
-	conf, err := hadoopconf.Load(dir, "core-site.xml", "hive-site.xml", "hivemetastore-site.xml", "metastore-site.xml")
-	return conf, err
+	conf, err := hadoopconf.Load(dir, "hive-site.xml", "hivemetastore-site.xml", "metastore-site.xml")
+	if err != nil {
+		return nil, err
+	}
+	core, err := hadoopconf.LoadFiles(hadoopconf.Find(dir, "core-site.xml")...)
+	if err == nil {
+		maps.Copy(core, conf)
+	}
+	return core, err
 }
 
 func parseURIs(lists []string) (addrs []string, err error) {
@@ -198,5 +206,8 @@ func (c Config) resolveLogin(s *site, d *dialer) {
 	var err error
 	d.protection, err = kerberos.ParseProtection(s.Get("hadoop.rpc.protection"))
 	s.check(err)
+	if d.tls != nil { // which encrypts already, so the metastore offers no more than this
+		d.protection = kerberos.Authentication
+	}
 	d.login, d.service = kerberos.New(c.Kerberos), cmp.Or(c.ServicePrincipal, s.text("kerberos.principal"), "hive/_HOST")
 }

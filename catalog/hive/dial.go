@@ -63,11 +63,15 @@ func (d *dialer) dial(ctx context.Context, server int) (*conn, error) {
 	c := &conn{server: server, socket: socket, timeout: d.timeout, unknown: map[string]bool{}}
 	err = c.within(ctx, timeout, func() error { return d.handshake(ctx, c) })
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	garbled, _ := errors.AsType[thrift.TProtocolException](err)
 	switch {
 	case err == nil:
 		return c, nil
 	case untrusted || errors.Is(err, kerberos.ErrRefused):
 		err = fmt.Errorf("%w: %w", errRefused, err)
+	case notTLS || garbled != nil && garbled.TypeId() == thrift.BAD_VERSION:
+		err = fmt.Errorf("%w: the server is no metastore, or its settings for Kerberos or TLS differ from ours: %w", errRefused, err)
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET):
 		err = fmt.Errorf("the server hung up, as it does if its settings for Kerberos or TLS differ from ours: %w", err)
 	}

@@ -38,6 +38,10 @@ func listen(h handler) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	return serveOn(listener, h), nil
+}
+
+func serveOn(listener net.Listener, h handler) *server {
 	s := &server{listener: listener, handler: h, calls: map[string]int{}}
 	s.wg.Go(func() {
 		for socket, err := listener.Accept(); err == nil; socket, err = listener.Accept() {
@@ -47,7 +51,7 @@ func listen(h handler) (*server, error) {
 			go s.serve(socket)
 		}
 	})
-	return s, nil
+	return s
 }
 
 func serve(t *testing.T, h handler) *server {
@@ -294,4 +298,17 @@ func (f *fake) onPartitions(name string, args wire.Struct) wire.Struct {
 		return nil
 	}
 	return wire.Struct{}
+}
+
+// StartFake serves a fake metastore to the examples.
+func StartFake() (uri string, stop func()) {
+	dir, err := os.MkdirTemp("", "warehouse")
+	if err != nil {
+		panic(err)
+	}
+	s, err := listen(newFake(dir).handle)
+	if err != nil {
+		panic(err)
+	}
+	return s.uri(), func() { s.stop(); _ = os.RemoveAll(dir) }
 }

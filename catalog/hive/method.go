@@ -74,7 +74,9 @@ var (
 	denied  = regexp.MustCompile(`AccessControlException|Permission denied|AuthorizationException|not allowed to impersonate`)
 	refused = regexp.MustCompile(`truncation error|Data too long|Data truncation|value too long|value too large|Incorrect string value|` +
 		`has maximum length|exceeds limit|NullPointerException`)
-	outage = regexp.MustCompile(`(JDO|SQL|Nucleus|Connect|Socket|Timeout|SafeMode|Standby|Retriable|EOF|TTransport)\w*Exception|` +
+	// The loser of a race to create something hears of the database's constraint.
+	duplicate = regexp.MustCompile(`UNIQUEPARTITION|UNIQUETABLE|UNIQUE_DATABASE`)
+	outage    = regexp.MustCompile(`(JDO|SQL|Nucleus|Connect|Socket|Timeout|SafeMode|Standby|Retriable|EOF|TTransport)\w*Exception|` +
 		`(?i:exception thrown|error executing sql|communications? (link )?(failure|error)|connection (refused|reset|is |has |was |closed|exception|pool)|` +
 		`(no current|test|get a|obtain a|create) connection|error connecting|network protocol|timed out|timeout when|` +
 		`deadlock (found|detected)|lock could not|lock wait|safe mode|transaction (is|was|has|failed)|openTransactionCalls =|using statement)`)
@@ -93,6 +95,8 @@ func (m method) exception(reply wire.Struct) error {
 			meaning = fs.ErrPermission
 		case refused.MatchString(message):
 			meaning = invalid
+		case duplicate.MatchString(message):
+			meaning = exists
 		case outage.MatchString(message):
 			meaning = catalog.ErrUnavailable
 		case id > 0 && int(id) <= len(m.throws):

@@ -218,13 +218,16 @@ func (c *Catalog) Partitions(ctx context.Context, table string, filter catalog.F
 		if err != nil {
 			return err
 		}
+		keys := t.PartitionKeys.Names()
 		for page := range slices.Chunk(names, pageSize) {
 			found, err := c.byNames(ctx, t, page...)
 			if err != nil {
 				return err
 			}
 			for _, name := range page {
-				if raw := found[name]; raw != nil && !yield(decodePartition(raw)) {
+				// Releases differ in what they escape in a name.
+				_, values, _ := hivepath.Split(name)
+				if raw := found[hivepath.Join(keys, values[:min(len(values), len(keys))])]; raw != nil && !yield(decodePartition(raw)) {
 					return nil
 				}
 			}

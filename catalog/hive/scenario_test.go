@@ -6,6 +6,7 @@ import (
 	"net"
 	"reflect"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/apache/thrift/lib/go/thrift"
@@ -42,6 +43,13 @@ func fails(t testing.TB, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Errorf("got error %v, want one that wraps %q", err, want)
+	}
+}
+
+func lasting(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || errors.Is(err, catalog.ErrUnavailable) || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want a lasting error with %q", err, text)
 	}
 }
 

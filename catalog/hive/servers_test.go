@@ -16,6 +16,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/catalogtest"
+	"github.com/hivepipe/hivepipe/catalog/internal/rules"
 	"github.com/hivepipe/hivepipe/catalog/internal/wire"
 	"github.com/hivepipe/hivepipe/internal/kerberos"
 	"github.com/hivepipe/hivepipe/internal/testenv"
@@ -89,13 +90,16 @@ func autoPurge(t *testing.T, c *Catalog, home string) {
 
 func transactional(t *testing.T, c *Catalog, release testenv.Hive) {
 	ctx, table := t.Context(), newTable("acid").With(map[string]string{"transactional": "true"})
-	table.Format, table.Buckets = catalog.Text(), 0
+	table.Database, table.Format, table.Buckets = "default", catalog.ORC(), 2
 	if release.Version >= "3" {
-		table.Properties["transactional_properties"] = "insert_only"
-	} else {
-		table.Format = catalog.ORC()
+		table.Buckets, table.Properties["transactional_properties"] = 0, "insert_only"
 	}
-	check(t, c.CreateTable(ctx, table))
+	table = rules.CloneTable(table)
+	raw := encodeTable(wire.Struct{tableType: "MANAGED_TABLE"}, table)
+	// Hive 4 makes such a table only for a client that says it can write one.
+	asHive := method{name: "create_table_req"}.with(wire.Struct{1: raw, 9: []string{"HIVEMANAGEDINSERTWRITE"}, 10: "test"})
+	_, err := c.client.call(ctx, asHive, createTable.with(raw))
+	check(t, err)
 	stored, err := c.Table(ctx, "acid")
 	check(t, err)
 	if err := stored.Writable(); err == nil || !strings.Contains(err.Error(), "transactional") {
@@ -169,13 +173,6 @@ func TestRealKerberos(t *testing.T) {
 				fails(t, err, kerberos.ErrRefused)
 			}
 		})
-	}
-}
-
-func lasting(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || errors.Is(err, catalog.ErrUnavailable) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want a lasting error with %q", err, text)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apache/thrift/lib/go/thrift"
 
@@ -27,6 +28,9 @@ func (c *Catalog) CreateTable(ctx context.Context, t catalog.Table) error {
 func (c *Catalog) createTable(ctx context.Context, t catalog.Table) error {
 	t, err := rules.NewTable(t, c.database)
 	if err == nil {
+		err = checkFieldNames(t.Columns, nil)
+	}
+	if err == nil {
 		err = c.checkFree(ctx, t)
 	}
 	if err != nil {
@@ -40,6 +44,17 @@ func (c *Catalog) createTable(ctx context.Context, t catalog.Table) error {
 		sdCompressed: false, sdBuckets: int32(-1), sdSortColumns: []wire.Struct{}, sdBucketColumns: []string{}, sdParameters: map[string]string{},
 	}}.With(wire.Struct{tableOwner: c.user, tableCatalog: c.catalogName})
 	return c.client.write(ctx, createTable.with(encodeTable(blank, t)), func() (bool, error) { return c.holds(ctx, t) })
+}
+
+// checkFieldNames refuses a new type that needs quotes. The metastore would
+// store it, and Hive could then not read the table.
+func checkFieldNames(columns, old catalog.Schema) error {
+	for _, c := range columns {
+		if i := old.Index(c.Name); strings.Contains(c.Type.String(), "`") && (i < 0 || !old[i].Type.Equal(c.Type)) {
+			return fmt.Errorf("%w: column %s has the type %.200s, but Hive's field names have only letters, digits, _, $ and dots", catalog.ErrInvalid, c.Name, c.Type)
+		}
+	}
+	return nil
 }
 
 // checkFree returns an error unless a table can take t's name. The metastore's
@@ -120,6 +135,9 @@ func (c *Catalog) alterTable(ctx context.Context, name string, change func(*cata
 	}
 	t, changed, err := rules.AlterTable(old.Table, change)
 	if !changed {
+		return err
+	}
+	if err := checkFieldNames(t.Columns, old.Columns); err != nil {
 		return err
 	}
 	t.Location = qualify(t.Location, old.Location)

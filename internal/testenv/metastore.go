@@ -26,6 +26,9 @@ var (
 	Hive40 = standaloneHive("hive-standalone-metastore-server", "4.0.1", "3.3.6")
 )
 
+// DerbyJars is Derby's network server and its driver.
+var DerbyJars = Jars{Name: "derby", Artifacts: []string{"org.apache.derby:derbynet:10.14.2.0", "org.apache.derby:derbyclient:10.14.2.0"}}
+
 // hiveExtras are dependencies that a metastore does without, or that Maven Central lacks.
 var hiveExtras = []string{"jdk.tools:jdk.tools", "org.apache.hbase:*", "co.cask.tephra:*", "org.pentaho:*",
 	"org.apache.hadoop:hadoop-client-api"}
@@ -74,7 +77,10 @@ type MetastoreConfig struct {
 	Protection string
 	// TLS turns TLS on, with a JKS trust store for clients. It needs Hive 2.3 or later.
 	TLS bool
-	JVM JVM
+	// OwnDatabase runs Derby as a server, which can then fail on its own. It
+	// needs [DerbyJars], and Hive 2.3 or later.
+	OwnDatabase bool
+	JVM         JVM
 }
 
 // Metastore is a Hive metastore on Derby.
@@ -82,7 +88,8 @@ type Metastore struct {
 	*Process
 	URI       string // "thrift://localhost:port"
 	Warehouse string
-	ConfDir   string // all that a client needs
+	ConfDir   string   // all that a client needs
+	Database  *Process // nil without OwnDatabase
 	port      int
 }
 
@@ -123,9 +130,18 @@ func StartMetastore(t T, c MetastoreConfig) *Metastore {
 	if c.TLS {
 		shared = shared.With(c.Hive.tlsProperties(t))
 	}
+	connection := Properties{"javax.jdo.option.ConnectionURL": "jdbc:derby:" + database}
+	if c.OwnDatabase {
+		port := Port(t)
+		m.Database = Start(t, DerbyJars.Command(t, JVM{Flags: derbyFlags(dir)},
+			"org.apache.derby.drda.NetworkServerControl", "start", "-noSecurityManager", "-p", strconv.Itoa(port)))
+		m.Database.WaitPort(port)
+		jvm.ClassPath = append([]string{filepath.Join(DerbyJars.Dir(t), "*")}, jvm.ClassPath...)
+		connection = Properties{"javax.jdo.option.ConnectionURL": "jdbc:derby://" + Addr(port) + "/" + database,
+			"javax.jdo.option.ConnectionDriverName": "org.apache.derby.jdbc.ClientDriver"}
+	}
 	WriteFile(t, m.ConfDir, "hive-site.xml", shared.With(Properties{"hive.metastore.uris": m.URI}, c.Properties).XML())
-	WriteFile(t, serverDir, "hive-site.xml", shared.With(Properties{
-		"javax.jdo.option.ConnectionURL":     "jdbc:derby:" + database,
+	WriteFile(t, serverDir, "hive-site.xml", shared.With(connection, Properties{
 		"hive.metastore.schema.verification": "false",
 		"datanucleus.autoCreateSchema":       "false", "datanucleus.fixedDatastore": "true",
 		"hive.metastore.server.min.threads": "2", "hive.hmshandler.retry.interval": "100ms",

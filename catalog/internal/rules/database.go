@@ -61,7 +61,7 @@ func finishDatabase(db, old catalog.Database) (catalog.Database, error) {
 		db.Location = old.Location
 	}
 	p.checkText("the comment", db.Comment)
-	p.checkLocation(db.Location)
+	p.checkLocation(db.Location, old.Location)
 	p.checkProperties(db.Properties, old.Properties)
 	return db, p.err()
 }

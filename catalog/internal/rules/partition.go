@@ -94,7 +94,7 @@ func finishPartition(t catalog.Table, part, old catalog.Partition) (Addition, er
 		p.checkColumns(slices.Concat(part.Columns, t.PartitionKeys), slices.Concat(t.Schema(), old.Columns))
 	}
 	part.Format = p.fillFormat(part.Format, t.Format, old.Format)
-	p.checkLocation(part.Location)
+	p.checkLocation(part.Location, cmp.Or(old.Location, t.Location))
 	p.checkProperties(part.Properties, old.Properties)
 	return Addition{name, part}, p.err()
 }

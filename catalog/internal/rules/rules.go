@@ -63,7 +63,14 @@ func (p *problems) checkText(what, text string) {
 	}
 }
 
-func (p *problems) checkLocation(location string) {
+// checkLocation lets pass what lies within old, which is stored already.
+func (p *problems) checkLocation(location, old string) {
+	if old != "" && strings.HasPrefix(location, old) {
+		return
+	}
+	if catalog.HoldsSecret("location", location) && !catalog.HoldsSecret("location", old) {
+		p.add("the location holds a secret, which all users of the catalog could read")
+	}
 	p.checkText("the location", location)
 	// The last case is a Windows drive.
 	if path := storage.Parse(location).Path; location != "" && path[0] != '/' && !strings.HasPrefix(path[1:], ":/") {

@@ -57,7 +57,7 @@ func finishTable(t, old catalog.Table) (catalog.Table, error) {
 	t.Format = p.fillFormat(t.Format, catalog.Text(), old.Format)
 	p.liftProperties(&t, old.Properties)
 	p.checkText("the comment", t.Comment)
-	p.checkLocation(t.Location)
+	p.checkLocation(t.Location, old.Location)
 	p.checkProperties(t.Properties, old.Properties)
 
 	lowerNames(t.Columns)
