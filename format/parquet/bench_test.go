@@ -15,6 +15,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
+	"github.com/hivepipe/hivepipe/internal/column"
 )
 
 // workload is a kind of row that pipelines carry.
@@ -79,13 +80,14 @@ func nestedRow(r *rand.Rand, i int) []any {
 
 // batches returns the workload's rows, size at a time.
 func (w workload) batches(t testing.TB, size int) (batches []arrow.RecordBatch) {
-	r := rand.New(rand.NewPCG(1, 2))
+	r, builder := rand.New(rand.NewPCG(1, 2)), column.NewBatch(nil, w.schema)
 	for i := 0; i < w.rows; {
-		var rows [][]any
-		for ; len(rows) < size && i < w.rows; i++ {
-			rows = append(rows, w.row(r, i))
+		for end := min(i+size, w.rows); i < end; i++ {
+			for k, v := range w.row(r, i) {
+				builder.Columns[k].AppendValue(v)
+			}
 		}
-		batch := formattest.Batch(nil, w.schema, rows)
+		batch := builder.NewRecord()
 		t.Cleanup(batch.Release)
 		batches = append(batches, batch)
 	}

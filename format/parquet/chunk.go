@@ -40,9 +40,10 @@ const (
 // Values always arrive in the PLAIN encoding. Whether a dictionary pays is
 // decided when the first page is full, so a small chunk has no hash table.
 type chunk struct {
-	node  *node
-	width uint8 // see physical
-	mode  mode
+	node      *node
+	width     uint8 // see physical
+	mode      mode
+	anchoring anchoring
 
 	// The open page. The definition levels of a top-level scalar are a bitmap;
 	// other levels take a byte each.
@@ -65,7 +66,7 @@ type closedPages struct {
 
 func newChunk(n *node) chunk {
 	_, width := physical(n.typ)
-	c := chunk{node: n, width: uint8(width)}
+	c := chunk{node: n, width: uint8(width), anchoring: anchoring{wait: firstTrial}}
 	if n.typ.Kind == catalog.Boolean {
 		c.mode = plain
 	}
@@ -227,7 +228,7 @@ func (c *chunk) endPage(s *workspace) error {
 	} else {
 		body = appendLevels(body, c.defs, c.node.def)
 	}
-	encoding := meta.Encoding_PLAIN
+	encoding, plainBytes := meta.Encoding_PLAIN, 0
 	switch {
 	case c.mode == indexed:
 		encoding = meta.Encoding_PLAIN_DICTIONARY
@@ -238,12 +239,12 @@ func (c *chunk) endPage(s *workspace) error {
 		body = appendBits(body, c.values, 1)
 		c.done.plainPages++
 	default:
-		body = append(body, c.values...)
+		body, plainBytes = append(body, c.values...), len(c.values)
 		c.done.plainPages++
 	}
 	s.body = body
 	c.done.bounds.add(c, c.values)
-	err := s.writePage(&c.done.pages, &c.done.rawSize, body, meta.PageHeader{
+	err := s.writePage(c, body, len(body)-plainBytes, meta.PageHeader{
 		Type: meta.PageType_DATA_PAGE,
 		DataPageHeader: &meta.DataPageHeader{
 			NumValues: int32(c.slotCount), Encoding: encoding,
@@ -266,7 +267,7 @@ func (c *chunk) endDictionary(s *workspace) error {
 	s.free(&c.indices)
 	c.mode, c.dictionary = plain, nil
 	c.done.bounds.add(c, d.values)
-	return s.writePage(&c.done.dictionary, &c.done.rawSize, d.values, meta.PageHeader{
+	return s.writePage(c, d.values, len(d.values), meta.PageHeader{
 		Type:                 meta.PageType_DICTIONARY_PAGE,
 		DictionaryPageHeader: &meta.DictionaryPageHeader{NumValues: int32(d.count), Encoding: meta.Encoding_PLAIN_DICTIONARY},
 	})
@@ -326,7 +327,9 @@ func (c *chunk) reset(a *arena) {
 		c.done.dictionary.free(a)
 		c.done.pages.free(a)
 	}
+	learned := c.anchoring
 	*c = newChunk(c.node)
+	c.anchoring = learned
 }
 
 // levelWidth returns the bits that levels up to highest take.

@@ -81,21 +81,24 @@ func (in *input) zoned() bool {
 	})
 }
 
-func (in *input) int96Clock(configured *time.Location) (clock, error) {
+// int96Clock shows instants in the writer's zone, or else in the given one.
+func (in *input) int96Clock(zone *time.Location) (c clock, err error) {
 	if !in.int96Instants() {
-		return clock{}, nil
+		return c, nil
 	}
-	c, err := in.instantClock(configured)
-	c.legacy = in.byJava("hive_schema") || in.byJava("flink_schema") || in.sparkLegacy("3.1", "legacyINT96")
-	return c, err
-}
-
-// instantClock shows instants in the writer's zone, or else the configured one.
-func (in *input) instantClock(zone *time.Location) (c clock, err error) {
 	if name, ok := in.property(zoneKey); ok {
 		if zone, err = options.ParseZone(name); err != nil {
 			return c, fmt.Errorf("%s: %w", zoneKey, err)
 		}
 	}
-	return clock{zone: newShifter(zone), legacy: in.sparkLegacy("3.0", "legacyDateTime")}, nil
+	legacy := in.byJava("hive_schema") || in.byJava("flink_schema") || in.sparkLegacy("3.1", "legacyINT96")
+	return clock{zone: newShifter(zone), legacy: legacy}, nil
+}
+
+// int64Clock shows instants in the given zone.
+func (in *input) int64Clock(t *meta.TimestampType, zone *time.Location) clock {
+	if !t.IsAdjustedToUTC {
+		return clock{}
+	}
+	return clock{zone: newShifter(zone), legacy: in.sparkLegacy("3.0", "legacyDateTime")}
 }

@@ -44,13 +44,8 @@ func newConverter(in *input, f *field, zone *time.Location) (converter, int, err
 		c, err := in.int96Clock(zone)
 		return c.readInt96, 16, err
 	case kind == catalog.Timestamp:
-		var c clock
-		var err error
-		if logical.TIMESTAMP.IsAdjustedToUTC {
-			c, err = in.instantClock(zone)
-		}
-		unit := timeUnit(logical.TIMESTAMP)
-		return func(dst, src []byte) int { return c.readInt64(view[catalog.DateTime](dst), src, unit) }, 16, err
+		c, unit := in.int64Clock(logical.TIMESTAMP, zone), timeUnit(logical.TIMESTAMP)
+		return func(dst, src []byte) int { return c.readInt64(view[catalog.DateTime](dst), src, unit) }, 16, nil
 	}
 	return func(dst, src []byte) int { return copy(dst, src) }, width, nil
 }

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"encoding/binary"
+	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
 	"unsafe"
@@ -15,7 +16,10 @@ type dictionary struct {
 	keys   []byte // as key, unless values are 4 or 8 bytes and so their own keys
 	table  []byte // as uint32: an index plus one, by open addressing
 	limit  int    // the count at which table grows
-	seed   uint64 // keeps chosen input from colliding; the output does not depend on it
+
+	// Seeds keep chosen input from colliding. The output does not depend on them.
+	seed     uint64
+	longSeed maphash.Seed
 }
 
 // key identifies a value of up to 16 bytes. Of a longer one it is a hash.
@@ -24,7 +28,9 @@ type key struct {
 	length, from uint32
 }
 
-func newDictionary(width int) *dictionary { return &dictionary{width: width, seed: rand.Uint64() | 1} }
+func newDictionary(width int) *dictionary {
+	return &dictionary{width: width, seed: rand.Uint64(), longSeed: maphash.MakeSeed()}
+}
 
 func (d *dictionary) indexWidth() int { return max(1, bits.Len(uint(d.count-1))) }
 
@@ -148,33 +154,42 @@ var keyMasks = func() (masks [17][2]uint64) {
 }()
 
 func (d *dictionary) indexBytes(a *arena, values []byte, out []uint32) {
-	table, keys, seed, width := view[uint32](d.table), view[key](d.keys), d.seed, d.width
-	position := 0
-	for i := range out {
-		from, to := nextPlain(values, position, width)
-		length := uint32(to - from)
-		head := values[from : from+16]
-		x, y := binary.LittleEndian.Uint64(head), binary.LittleEndian.Uint64(head[8:])
-		if length <= 16 {
-			x, y = x&keyMasks[length][0], y&keyMasks[length][1]
-		} else {
-			for at := from + 16; at < to; at += 16 {
-				next := values[min(at, to-16):to]
-				x, y = mix(x^seed, y^golden)^binary.LittleEndian.Uint64(next), binary.LittleEndian.Uint64(next[8:])+x
-			}
+	for position := 0; len(out) > 0; {
+		var missing key
+		var slot *uint32
+		if out, position, slot = d.findBytes(values, position, out, &missing); slot == nil {
+			return
 		}
-		for slot := hashKey(x, y, length, seed); ; slot++ {
+		from, to := nextPlain(values, position, d.width)
+		missing.from = uint32(len(d.values) + from - position)
+		copy(a.extend(&d.values, to-position), values[position:to])
+		view[key](a.extend(&d.keys, int(unsafe.Sizeof(missing))))[0] = missing
+		out[0] = d.added(a, slot)
+		out, position = out[1:], to
+	}
+}
+
+// findBytes is findWords for other widths. It returns what is left of out, and
+// the position and slot of the value that is missing.
+func (d *dictionary) findBytes(values []byte, position int, out []uint32, missing *key) ([]uint32, int, *uint32) {
+	table, keys := view[uint32](d.table), view[key](d.keys)
+	for i := range out {
+		from, to := nextPlain(values, position, d.width)
+		length := uint32(to - from)
+		head := (*[16]byte)(values[from : from+16])
+		masks := &keyMasks[min(length, 16)]
+		x, y := binary.LittleEndian.Uint64(head[:])&masks[0], binary.LittleEndian.Uint64(head[8:])&masks[1]
+		if length > 16 {
+			x = maphash.Bytes(d.longSeed, values[from:to])
+		}
+		for slot := hashKey(x, y, length, d.seed); ; slot++ {
 			entry := &table[slot&uint64(len(table)-1)]
 			if *entry == 0 {
-				start := uint32(len(d.values) + from - position)
-				copy(a.extend(&d.values, to-position), values[position:to])
-				view[key](a.extend(&d.keys, int(unsafe.Sizeof(key{}))))[0] = key{x, y, length, start}
-				out[i] = d.added(a, entry)
-				table, keys = view[uint32](d.table), view[key](d.keys)
-				break
+				*missing = key{a: x, b: y, length: length}
+				return out[i:], position, entry
 			}
 			k := &keys[*entry-1]
-			if k.a == x && k.b == y && k.length == length &&
+			if (k.a^x)|(k.b^y)|uint64(k.length^length) == 0 &&
 				(length <= 16 || string(d.values[k.from:k.from+length]) == string(values[from:to])) {
 				out[i] = *entry - 1
 				break
@@ -182,4 +197,5 @@ func (d *dictionary) indexBytes(a *arena, values []byte, out []uint32) {
 		}
 		position = to
 	}
+	return nil, position, nil
 }

@@ -87,7 +87,7 @@ func (e *encoder) Write(batch arrow.RecordBatch) error {
 	if e.err != nil {
 		return e.err
 	}
-	if err := e.check(batch.Schema()); err != nil {
+	if err := e.check(batch); err != nil {
 		return err
 	}
 	s := e.borrow()
@@ -111,19 +111,20 @@ func (e *encoder) Write(batch arrow.RecordBatch) error {
 	return nil
 }
 
-func (e *encoder) check(got *arrow.Schema) error {
-	if got == e.checked {
+func (e *encoder) check(batch arrow.RecordBatch) error {
+	if batch.Schema() == e.checked {
 		return nil
 	}
-	if got.NumFields() != len(e.schema) {
-		return fmt.Errorf("parquet: a batch has %d columns, not %d", got.NumFields(), len(e.schema))
+	if int(batch.NumCols()) != len(e.schema) {
+		return fmt.Errorf("parquet: a batch has %d columns, not %d", batch.NumCols(), len(e.schema))
 	}
-	for i, c := range e.schema {
-		if t := got.Field(i).Type; !arrow.TypeEqual(t, c.Type.Arrow()) {
-			return fmt.Errorf("parquet: column %s is %s, but a batch has %s", c.Name, c.Type, t)
+	for i, values := range batch.Columns() {
+		c := &e.schema[i]
+		if got, want := values.DataType(), c.Type.Arrow(); got != want && !arrow.TypeEqual(got, want) {
+			return fmt.Errorf("parquet: column %s is %s, but a batch has %s", c.Name, c.Type, got)
 		}
 	}
-	e.checked = got
+	e.checked = batch.Schema()
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	meta "github.com/xitongsys/parquet-go/parquet"
 )
@@ -28,16 +27,17 @@ type pageWriter struct {
 	body, compressed []byte
 	header           *thrift.TMemoryBuffer
 	protocol         *thrift.TCompactProtocol
+	snappy           *snappyEncoder
 	gzip             *gzip.Writer
 	zstd             *zstd.Encoder
 }
 
-// writePage compresses body into a page, and adds its size before that to rawSize.
-func (s *workspace) writePage(to *rope, rawSize *int64, body []byte, header meta.PageHeader) error {
+// writePage compresses body into a page of c. Any PLAIN values begin at start.
+func (s *workspace) writePage(c *chunk, body []byte, start int, header meta.PageHeader) error {
 	if len(body) > maxPageBytes {
 		return fmt.Errorf("a row needs a page of %d bytes, and the limit is %d", len(body), maxPageBytes)
 	}
-	compressed, err := s.compress(s.format.Compression, body)
+	compressed, err := s.compress(s.format.Compression, c, body, start)
 	if err != nil {
 		return err
 	}
@@ -51,18 +51,25 @@ func (s *workspace) writePage(to *rope, rawSize *int64, body []byte, header meta
 	if err := header.Write(context.Background(), s.protocol); err != nil {
 		return err
 	}
+	to := &c.done.pages
+	if header.Type == meta.PageType_DICTIONARY_PAGE {
+		to = &c.done.dictionary
+	}
 	to.write(&s.arena, s.header.Bytes())
 	to.write(&s.arena, compressed)
-	*rawSize += int64(s.header.Len() + len(body))
+	c.done.rawSize += int64(s.header.Len() + len(body))
 	return nil
 }
 
-func (p *pageWriter) compress(codec Compression, body []byte) (_ []byte, err error) {
+func (p *pageWriter) compress(codec Compression, c *chunk, body []byte, start int) (_ []byte, err error) {
 	switch codec {
 	case Uncompressed:
 		return body, nil
 	case Snappy:
-		p.compressed = s2.EncodeSnappy(resize(p.compressed, s2.MaxEncodedLen(len(body))), body)
+		if p.snappy == nil {
+			p.snappy = new(snappyEncoder)
+		}
+		return p.snappy.compress(body, start, int(c.width), &c.anchoring), nil
 	case Gzip:
 		out := bytes.NewBuffer(p.compressed[:0])
 		if p.gzip == nil {

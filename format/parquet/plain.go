@@ -81,8 +81,9 @@ func (c *chunk) appendStrings(a *arena, data arrow.ArrayData, in *slots) {
 
 // copyShort copies slack bytes, in two moves and with no call.
 func copyShort(dst, src []byte) {
-	low, high := [16]byte(src), [16]byte(src[16:])
-	*(*[16]byte)(dst), *(*[16]byte)(dst[16:]) = low, high
+	to, from := (*[slack]byte)(dst), (*[slack]byte)(src)
+	*(*[16]byte)(to[:]) = *(*[16]byte)(from[:])
+	*(*[16]byte)(to[16:]) = *(*[16]byte)(from[16:])
 }
 
 func putInt96(dst [][3]uint32, src []catalog.DateTime, at []int32, zone *shifter) {
