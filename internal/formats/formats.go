@@ -10,6 +10,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/orc"
 	"github.com/hivepipe/hivepipe/format/parquet"
+	"github.com/hivepipe/hivepipe/format/text"
 )
 
 // For returns the file format for stored, set up from its SerDe's properties
@@ -24,7 +25,9 @@ func For(stored catalog.Format, tableProperties map[string]string) (format.FileF
 		return parquet.ParseOptions(properties)
 	case stored.Is(catalog.ORC()):
 		return orc.ParseOptions(properties)
+	case stored.Is(catalog.Text()):
+		return text.ParseOptions(properties)
 	}
-	return nil, fmt.Errorf("%w: files with SerDe %q and input format %q; use a table stored as PARQUET or ORC",
+	return nil, fmt.Errorf("%w: files with SerDe %q and input format %q; use a table stored as PARQUET, ORC or TEXTFILE",
 		errors.ErrUnsupported, stored.SerDe, stored.InputFormat)
 }

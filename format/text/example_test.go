@@ -1,0 +1,28 @@
+package text_test
+
+import (
+	"fmt"
+	"log"
+
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/format/formattest"
+	"github.com/hivepipe/hivepipe/format/text"
+)
+
+func ExampleParseOptions() {
+	f, err := text.ParseOptions(map[string]string{"field.delim": ",", "skip.header.line.count": "1"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	schema := formattest.Schema("city string, people int")
+	file := formattest.File("cities.txt", []byte("city,people\nOslo,709000\nAtlantis,\\N\n"))
+	rows, _, err := formattest.Read(f, file, format.ReadOptions{Schema: schema})
+	fmt.Println(rows, err)
+
+	batch := formattest.Batch(nil, schema, [][]any{{"Washington, D.C.", 679000}})
+	defer batch.Release()
+	fmt.Println(f.Check(schema, batch, format.Env{}))
+	// Output:
+	// [[Oslo 709000] [Atlantis <nil>]] <nil>
+	// field city: the text holds the delimiter ","; set escape.delim
+}

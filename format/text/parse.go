@@ -1,0 +1,184 @@
+package text
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/evolve"
+	"github.com/hivepipe/hivepipe/internal/literal"
+)
+
+// parser turns fields into values as Hive does: one that it cannot read is NULL.
+type parser struct {
+	*syntax
+	times   literal.Parser
+	scratch []byte
+	values  int // in the arrays and maps of this row
+}
+
+// cut splits text at the first delimiter of a level that is not escaped.
+func (p *parser) cut(text []byte, level int) (before, after []byte, found bool) {
+	delimiter := p.delimiters[level]
+	if p.Escape == "" {
+		if i := bytes.IndexByte(text, delimiter); i >= 0 {
+			return text[:i], text[i+1:], true
+		}
+		return text, nil, false
+	}
+	for i, escape := 0, p.Escape[0]; i < len(text); i++ {
+		switch text[i] {
+		case delimiter:
+			return text[:i], text[i+1:], true
+		case escape:
+			i++
+		}
+	}
+	return text, nil, false
+}
+
+func (p *parser) orNull(b *column.Builder, text []byte, present bool, level int) {
+	if !present || !p.value(b, text, level) {
+		b.AppendNull()
+	}
+}
+
+// value appends what text spells, or appends nothing and returns false for NULL.
+func (p *parser) value(b *column.Builder, text []byte, level int) bool {
+	if string(text) == p.null {
+		return false
+	}
+	switch t := b.Type(); t.Kind {
+	case catalog.String, catalog.Varchar, catalog.Char:
+		if text = p.unescape(text); !utf8.Valid(text) {
+			text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
+		}
+		b.AppendBytes(evolve.Cut(text, t))
+	case catalog.TinyInt, catalog.SmallInt, catalog.Int, catalog.BigInt:
+		v, ok := parseInt(text)
+		return ok && b.AppendInt(v)
+	case catalog.Boolean:
+		v, err := literal.ParseBool(text)
+		word := bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
+		if err != nil || !word && (!p.ExtendedBooleans || len(text) > 1 || !bytes.ContainsAny(text, "tTfF10")) {
+			return false
+		}
+		b.AppendBool(v)
+	case catalog.Binary:
+		if p.RawBinary || literal.Base64Into(b, text) != nil {
+			b.AppendBytes(text)
+		}
+	case catalog.Timestamp:
+		if v, ok := p.patterned(text); ok {
+			b.AppendTimestamp(v)
+			return true
+		}
+		fallthrough
+	case catalog.Date:
+		return len(text) > 4 && text[4] == '-' && p.times.TryInto(b, text) == nil
+	case catalog.Array, catalog.Map:
+		p.elements(b, text, level)
+	case catalog.Struct:
+		more := true
+		for _, child := range b.Children {
+			present := more
+			var field []byte
+			field, text, more = p.cut(text, level)
+			p.orNull(child, field, present, level+1)
+		}
+		b.EndStruct()
+	case catalog.Union:
+		return p.union(b, text, level)
+	default:
+		return p.times.TryInto(b, text) == nil
+	}
+	return true
+}
+
+func (p *parser) elements(b *column.Builder, text []byte, level int) {
+	each := width(b.Type())
+	for more := len(text) > 0; more; {
+		if p.values += each; p.values > maxValues {
+			break
+		}
+		var element []byte
+		element, text, more = p.cut(text, level)
+		if b.Type().Kind == catalog.Array {
+			p.orNull(b.Children[0], element, true, level+1)
+		} else if key, value, present := p.cut(element, level+1); p.value(b.Children[0], key, level+2) {
+			p.orNull(b.Children[1], value, present, level+2)
+		}
+	}
+	b.EndList()
+}
+
+func (p *parser) union(b *column.Builder, text []byte, level int) bool {
+	head, text, present := p.cut(text, level)
+	tag, ok := parseInt(head)
+	if !ok || tag < 0 || tag >= int64(len(b.Children)-1) || !b.Children[0].AppendInt(tag) {
+		return false
+	}
+	for i, child := range b.Children[1:] {
+		p.orNull(child, text, present && int64(i) == tag, level+1)
+	}
+	b.EndStruct()
+	return true
+}
+
+func (p *parser) unescape(text []byte) []byte {
+	if p.Escape == "" || bytes.IndexByte(text, p.Escape[0]) < 0 {
+		return text
+	}
+	p.scratch = p.scratch[:0]
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c == p.Escape[0] && i+1 < len(text) {
+			i++
+			switch c = text[i]; c {
+			case 'n':
+				c = '\n'
+			case 'r':
+				c = '\r'
+			}
+		}
+		p.scratch = append(p.scratch, c)
+	}
+	return p.scratch
+}
+
+// parseInt drops a fraction, and takes neither blanks nor an exponent.
+func parseInt(text []byte) (int64, bool) {
+	point := len(text)
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9, i == 0 && (c == '-' || c == '+'):
+		case c == '.' && point == len(text):
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	v, err := literal.ParseInt(text[:point])
+	return v, err == nil
+}
+
+// patterned reads a timestamp by the table's own formats.
+func (p *parser) patterned(text []byte) (catalog.DateTime, bool) {
+	for _, pattern := range p.patterns {
+		if pattern == nil {
+			if millis, err := strconv.ParseInt(string(text), 10, 64); err == nil {
+				v, err := p.times.Instant(literal.SplitEpoch(millis, time.Millisecond))
+				return v, err == nil
+			}
+		} else if parsed, ok := pattern.Parse(string(text)); ok && parsed.Zoned {
+			v, err := p.times.Instant(parsed.Clock.Sec-int64(parsed.Offset), parsed.Clock.Nsec)
+			return v, err == nil
+		} else if ok {
+			return parsed.Clock, literal.InRange(parsed.Clock)
+		}
+	}
+	return catalog.DateTime{}, false
+}
