@@ -1,0 +1,91 @@
+package s3
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+func must(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t testing.TB, c Config) *FS {
+	t.Helper()
+	customize := c.Customize
+	c.Customize = func(o *awss3.Options) {
+		o.Retryer = retry.AddWithMaxBackoffDelay(o.Retryer, time.Millisecond)
+		if customize != nil {
+			customize(o)
+		}
+	}
+	s, err := Open(t.Context(), c)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+// agreeable is a server that answers every request with success.
+func agreeable(t *testing.T) (Config, *atomic.Int64) {
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }))
+	t.Cleanup(server.Close)
+	return Config{Endpoint: server.URL, Credentials: credentials.NewStaticCredentialsProvider("id", "secret", "")}, &requests
+}
+
+func TestStoreThatIgnoresTheConditionIsRefused(t *testing.T) {
+	c, _ := agreeable(t)
+	if err := open(t, c).CreateOnce(t.Context(), "s3://lake/journal/1", "entry", nil); !errors.Is(err, errors.ErrUnsupported) {
+		t.Errorf("CreateOnce = %v", err)
+	}
+}
+
+func TestDefaultsLeaveInstanceMetadataAlone(t *testing.T) {
+	c, requests := agreeable(t)
+	none := filepath.Join(t.TempDir(), "none")
+	for name, value := range map[string]string{
+		"AWS_EC2_METADATA_SERVICE_ENDPOINT": c.Endpoint, "AWS_EC2_METADATA_DISABLED": "", "AWS_DEFAULTS_MODE": "auto",
+		"AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none, "AWS_PROFILE": "", "AWS_DEFAULT_PROFILE": "",
+		"AWS_ACCESS_KEY_ID": "", "AWS_ACCESS_KEY": "", "AWS_WEB_IDENTITY_TOKEN_FILE": "",
+		"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI": "", "AWS_CONTAINER_CREDENTIALS_FULL_URI": "",
+	} {
+		t.Setenv(name, value)
+	}
+	if _, err := Open(t.Context(), Config{}); err == nil || requests.Load() != 0 {
+		t.Errorf("Open = %v after %d requests to the mock metadata service", err, requests.Load())
+	}
+}
+
+func TestOpenFilesShareOneBudget(t *testing.T) {
+	c, _ := agreeable(t)
+	c.Memory, c.TempDir = 5*pageSize, t.TempDir()
+	s, data, pages := open(t, c), bytes.Repeat([]byte("0123456"), 30_000), 0
+	var parts []*spool
+	for range 20 {
+		part := &spool{fs: s}
+		must(t, part.write(data[:9]), part.write(data[9:]))
+		if got, err := io.ReadAll(io.NewSectionReader(part, 0, part.size)); err != nil || !bytes.Equal(got, data) {
+			t.Fatalf("read back %d bytes, %v", len(got), err)
+		}
+		parts, pages = append(parts, part), pages+len(part.pages)
+	}
+	for _, part := range parts {
+		part.release()
+	}
+	if pages != 5 || !s.memory.TryAcquire(c.Memory) {
+		t.Errorf("held %d pages, want 5, all given back", pages)
+	}
+}

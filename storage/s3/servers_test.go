@@ -1,0 +1,137 @@
+//go:build servers
+
+package s3
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/hivepipe/hivepipe/internal/testenv"
+	"github.com/hivepipe/hivepipe/storage"
+	"github.com/hivepipe/hivepipe/storage/storagetest"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m, testenv.SeaweedFS) }
+
+func start(t testing.TB) (*FS, Config) {
+	server := testenv.StartS3(t)
+	c := Config{Endpoint: server.Endpoint, Credentials: credentials.NewStaticCredentialsProvider(server.AccessKey, server.SecretKey, "")}
+	s := open(t, c)
+	server.WaitFor(func() error {
+		_, _ = s.client.CreateBucket(t.Context(), &awss3.CreateBucketInput{Bucket: new("lake")})
+		return s.WriteFile(t.Context(), "s3://lake/ready", []byte("ready"))
+	})
+	return s, c
+}
+
+type doer func(*http.Request) (*http.Response, error)
+
+func (d doer) Do(r *http.Request) (*http.Response, error) { return d(r) }
+
+// losing returns a store whose nth request takes effect but gets no reply.
+func losing(t *testing.T, c Config, nth int64) (*FS, *atomic.Int64) {
+	var requests atomic.Int64
+	c.Customize = func(o *awss3.Options) {
+		next := o.HTTPClient
+		o.HTTPClient = doer(func(r *http.Request) (*http.Response, error) {
+			resp, err := next.Do(r)
+			if requests.Add(1) == nth && err == nil {
+				return nil, errors.Join(io.ErrUnexpectedEOF, resp.Body.Close())
+			}
+			return resp, err
+		})
+	}
+	return open(t, c), &requests
+}
+
+func stage(t testing.TB, s *FS, staging, dest string, data []byte) io.Closer {
+	t.Helper()
+	w, err := s.Stage(t.Context(), staging, dest)
+	must(t, err)
+	_, err = w.Write(data)
+	must(t, err)
+	return w
+}
+
+func TestRealStore(t *testing.T) {
+	s, c := start(t)
+	t.Run("Contract", func(t *testing.T) {
+		c := c
+		c.Memory = 1 << 20 // so that parts spill
+		storagetest.Run(t, func(t *testing.T) (storage.FS, string) { return open(t, c), "s3a://lake/" + t.Name() })
+	})
+
+	t.Run("AnyReplyMayBeLost", func(t *testing.T) {
+		for nth := int64(1); ; nth++ {
+			s, requests := losing(t, c, nth)
+			dir := fmt.Sprint("s3://lake/lost/", nth)
+			must(t, s.CreateOnce(t.Context(), dir+"/journal/1", "entry", []byte("entry")))
+			for _, planned := range []string{"/a", "/other"} {
+				must(t, stage(t, s, dir+"/_s/a", dir+planned, []byte(planned)).Close())
+				must(t, s.Publish(t.Context(), dir+"/_s/a", dir+"/a"))
+				if got, err := storage.ReadFile(t.Context(), s, dir+"/a"); string(got) != planned {
+					t.Fatalf("with reply %d lost, read %q, %v", nth, got, err)
+				}
+			}
+			if requests.Load() < nth {
+				return
+			}
+		}
+	})
+
+	t.Run("AbandonedUploadsAreAborted", func(t *testing.T) {
+		must(t, stage(t, s, "s3://lake/crash/_s/1/a", "s3://lake/crash/a", []byte("closed")).Close())
+		stage(t, s, "s3://lake/crash/_s/1/b", "s3://lake/crash/b", make([]byte, 8<<20))
+		stage(t, s, "s3://lake/crash/_s/2/b2", "s3://lake/crash/b2", nil)
+		must(t, open(t, c).RemoveAll(t.Context(), "s3://lake/crash/_s/1"))
+		out, err := s.client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: new("lake"), Prefix: new("crash/")})
+		must(t, err)
+		if len(out.Uploads) != 1 || *out.Uploads[0].Key != "crash/b2" {
+			t.Errorf("%d uploads are left, want only the live writer's", len(out.Uploads))
+		}
+	})
+
+	t.Run("StaleWriterBringsNothingBack", func(t *testing.T) {
+		must(t, stage(t, s, "s3://lake/stale/_s/a", "s3://lake/stale/a", []byte("rows")).Close())
+		if _, err := s.Open(t.Context(), "s3://lake/stale/_s/a"); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("Open of a staged file = %v", err)
+		}
+		held, err := s.readRecord(t.Context(), object{"lake", "stale/_s/a"})
+		must(t, err, s.Publish(t.Context(), "s3://lake/stale/_s/a", "s3://lake/stale/a"), s.RemoveAll(t.Context(), "s3://lake/stale/a"))
+		err = s.complete(t.Context(), held, object{"lake", "stale/a"})
+		if _, statErr := s.Stat(t.Context(), "s3://lake/stale/a"); !missing(err) || !missing(statErr) {
+			t.Errorf("completing again = %v, and then Stat = %v", err, statErr)
+		}
+	})
+
+	t.Run("WrongSecretIsFinalAndHidden", func(t *testing.T) {
+		c := c
+		c.Credentials = credentials.NewStaticCredentialsProvider("tester", "hunter2", "")
+		if _, err := open(t, c).List(t.Context(), "s3://lake/t"); !errors.Is(err, fs.ErrPermission) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("List = %v", err)
+		}
+	})
+}
+
+func BenchmarkRealStageAndPublish(b *testing.B) {
+	s, _ := start(b)
+	for _, size := range []int{64 << 10, 64 << 20} {
+		b.Run(fmt.Sprint(size>>10, "KiB"), func(b *testing.B) {
+			data := make([]byte, size)
+			b.SetBytes(int64(size))
+			b.ReportAllocs()
+			for b.Loop() {
+				must(b, stage(b, s, "s3://lake/_s/a", "s3://lake/a", data).Close(), s.Publish(b.Context(), "s3://lake/_s/a", "s3://lake/a"))
+			}
+		})
+	}
+}
