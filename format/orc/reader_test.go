@@ -134,12 +134,14 @@ func TestCalendars(t *testing.T) {
 
 func TestDecimalsTakeTheColumnsScale(t *testing.T) {
 	var data []byte
-	for _, v := range []int64{15, 12345, -12345, 1000, 7, 5} {
+	for _, v := range []int64{15, 12345, -12345, 1000, 7, 5, 1 << 62} {
 		data = binary.AppendVarint(data, v)
 	}
-	f := foreign{schema: "n decimal(5,2)", rows: 6, streams: map[[2]uint64][]byte{{1, meta.Data}: data, {1, meta.Secondary}: ints(true, 1, 3, 3, 0, -1, 99)}}
+	f := foreign{schema: "n decimal(5,2)", rows: 7, streams: map[[2]uint64][]byte{{1, meta.Data}: data, {1, meta.Secondary}: ints(true, 1, 3, 3, 0, -1, 99, -20)}}
 	formattest.Equal(t, read(t, f.bytes(), format.ReadOptions{}),
-		[][]any{{decimal(150)}, {decimal(1235)}, {decimal(-1235)}, {nil}, {decimal(7000)}, {decimal(0)}})
+		[][]any{{decimal(150)}, {decimal(1235)}, {decimal(-1235)}, {nil}, {decimal(7000)}, {decimal(0)}, {nil}})
+	f.schema = "n decimal(38,2)" // at which the last passes 128 bits
+	formattest.Equal(t, read(t, f.bytes(), format.ReadOptions{Skip: 6}), [][]any{{nil}})
 }
 
 func TestPlaceholderNamesMatchByPosition(t *testing.T) {
@@ -267,7 +269,9 @@ func FuzzFile(f *testing.F) {
 		defer r.Close()
 		if batch, err := r.Read(); err == nil {
 			defer batch.Release()
-			check(t, array.ValidateRecordFull(batch))
+			if err := array.ValidateRecordFull(batch); err != nil && !strings.Contains(err.Error(), "utf8") {
+				t.Error(err) // Hive's strings hold any bytes, and so do those that we read
+			}
 		} else if !errors.Is(err, io.EOF) {
 			wantError(t, err, "fuzzed")
 		}

@@ -41,3 +41,16 @@ func TestChunkThatDoesNotShrinkIsStoredAsItIs(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func FuzzExpand(f *testing.F) {
+	f.Add(uint8(LZO), []byte("\x12a\x3f\x00\x00\x11\x00\x00"))
+	for _, k := range []Kind{Zlib, Snappy, LZ4, Zstd} {
+		f.Add(uint8(k), k.compress(nil, bytes.Repeat([]byte("abc"), 40)))
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, chunk []byte) {
+		dst := make([]byte, 200)
+		if n, err := Kind(kind%7).Expand(dst, chunk); err == nil && (n < 0 || n > len(dst)) {
+			t.Fatalf("expanded to %d bytes", n)
+		}
+	})
+}

@@ -75,7 +75,6 @@ const maxVarint = 19
 func (c *node) decimals(data *stream, scales *runs[int64], t catalog.Type) values {
 	var unfit []int // among the rows that are not NULL
 	limit := decimal128.GetMaxValue(int32(t.Precision))
-	least := limit.Negate()
 	read := fixed(func(out []decimal128.Num) error {
 		stored, err := scales.take(len(out))
 		src, peekErr := data.peek(len(out) * maxVarint)
@@ -93,7 +92,7 @@ func (c *node) decimals(data *stream, scales *runs[int64], t catalog.Type) value
 			if scale != int64(t.Scale) {
 				v, ok = rescale(v, int64(t.Scale)-scale, t.Precision)
 			}
-			if out[i] = v; !ok || limit.Less(v) || v.Less(least) {
+			if out[i] = v; !ok || !within(v, limit) {
 				out[i], unfit = decimal128.Num{}, append(unfit, i)
 			}
 		}
@@ -116,6 +115,8 @@ func (c *node) decimals(data *stream, scales *runs[int64], t catalog.Type) value
 		return err
 	}
 }
+
+func within(v, limit decimal128.Num) bool { return !limit.Less(v) && !v.Less(limit.Negate()) }
 
 // varint128 reads a zigzag varint. It uses no bytes if src starts with none.
 func varint128(src []byte) (v decimal128.Num, used int) {
@@ -142,7 +143,7 @@ func rescale(v decimal128.Num, by int64, precision int) (_ decimal128.Num, ok bo
 	case by >= int64(precision):
 		return v, false
 	case by > 0:
-		return v.IncreaseScaleBy(int32(by)), v.FitsInPrecision(int32(precision) - int32(by))
+		return v.Mul(decimal128.GetScaleMultiplier(int(by))), within(v, decimal128.GetMaxValue(int32(precision)-int32(by)))
 	}
 	unit := decimal128.GetScaleMultiplier(int(-by)).BigInt()
 	half := new(big.Int).Quo(unit, big.NewInt(2*int64(v.Sign())))

@@ -52,14 +52,14 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	footer, err := f.section(footerAt, f.PostScript.FooterLength)
+	footer, err := f.section(footerAt, f.FooterLength)
 	if err == nil {
 		f.Footer, err = meta.ParseFooter(footer)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("footer: %w", err)
 	}
-	if f.PostScript.Magic == "" && f.ContentLength != f.metadataAt { // it only happened to parse
+	if f.Magic == "" && f.ContentLength != f.metadataAt { // it only happened to parse
 		return nil, errNotORC
 	}
 	if f.Encrypted {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -15,6 +16,9 @@ import (
 func Check(schema catalog.Schema, batch arrow.RecordBatch) *format.RecordError {
 	return first(span{0, int(batch.NumRows())}, func(rows span) *format.RecordError {
 		for i := range schema {
+			if !fallible(&schema[i].Type) {
+				continue
+			}
 			if err := check(&schema[i].Type, batch.Column(i).Data(), rows); err != nil {
 				err.Field = schema[i].Name + err.Field
 				return err
@@ -22,6 +26,16 @@ func Check(schema catalog.Schema, batch arrow.RecordBatch) *format.RecordError {
 		}
 		return nil
 	})
+}
+
+// fallible reports whether a type has values that cannot be stored.
+func fallible(t *catalog.Type) bool {
+	for i := range t.Fields {
+		if fallible(&t.Fields[i].Type) {
+			return true
+		}
+	}
+	return t.Kind == catalog.Timestamp || t.Kind == catalog.Union
 }
 
 // first tries all the rows at once, which is quick but also looks under NULLs,
@@ -41,14 +55,15 @@ func first(rows span, check func(span) *format.RecordError) *format.RecordError 
 	return nil
 }
 
-func isNull(data arrow.ArrayData, i int) bool {
+func isNull(data *array.Data, i int) bool {
 	validity := view[byte](data, 0)
 	return len(validity) > 0 && bitutil.BitIsNotSet(validity, data.Offset()+i)
 }
 
 // check is exact for one row. For more it can report a value that a NULL hides.
-func check(t *catalog.Type, data arrow.ArrayData, rows span) *format.RecordError {
-	if t.Kind < catalog.Timestamp || rows.to-rows.from == 1 && isNull(data, rows.from) {
+func check(t *catalog.Type, of arrow.ArrayData, rows span) *format.RecordError {
+	data := of.(*array.Data)
+	if !fallible(t) || rows.to-rows.from == 1 && isNull(data, rows.from) {
 		return nil
 	}
 	rows = span{rows.from + data.Offset(), rows.to + data.Offset()}
@@ -58,7 +73,7 @@ func check(t *catalog.Type, data arrow.ArrayData, rows span) *format.RecordError
 	case catalog.Array, catalog.Map:
 		return checkList(t, data, rows)
 	case catalog.Union:
-		tags := data.Children()[0]
+		tags := data.Children()[0].(*array.Data)
 		for i, tag := range view[byte](tags, 1)[tags.Offset():][rows.from:rows.to] {
 			if i += rows.from; (int(tag) >= len(t.Fields) || isNull(tags, i)) && !isNull(data, i-data.Offset()) {
 				return &format.RecordError{Err: errors.New("the union's tag names no alternative")}
@@ -79,7 +94,7 @@ func checkFields(fields catalog.Schema, children []arrow.ArrayData, rows span) *
 	return nil
 }
 
-func checkList(t *catalog.Type, data arrow.ArrayData, rows span) *format.RecordError {
+func checkList(t *catalog.Type, data *array.Data, rows span) *format.RecordError {
 	offsets, child := view[int32](data, 1), data.Children()[0]
 	start := int(offsets[rows.from])
 	return first(span{start, int(offsets[rows.to])}, func(elements span) (err *format.RecordError) {

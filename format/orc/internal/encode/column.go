@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
@@ -21,7 +22,7 @@ type span struct{ from, to int }
 type values interface {
 	// write adds rows of data that are not NULL. The spans count from the start
 	// of its buffers, and are not empty.
-	write(e *Encoder, data arrow.ArrayData, spans []span)
+	write(e *Encoder, data *array.Data, spans []span)
 	// mark notes where a row group starts.
 	mark(e *Encoder)
 	// stats describes the values since it was last called. The count is already in s.
@@ -90,8 +91,9 @@ func (e *Encoder) addColumn(t catalog.Type) *column {
 	return c
 }
 
-// write adds rows of data, counted from its offset.
-func (c *column) write(e *Encoder, data arrow.ArrayData, rows []span) {
+// write adds rows of an array, counted from its offset.
+func (c *column) write(e *Encoder, of arrow.ArrayData, rows []span) {
+	data := of.(*array.Data) // whose methods can be inlined
 	frame := len(e.work.spans)
 	stack, offset := e.work.spans, data.Offset()
 	if validity := data.Buffers()[0]; data.NullN() == 0 || validity == nil || validity.Len() == 0 {
@@ -187,7 +189,7 @@ func (c *column) summarize(e *Encoder, dst []byte, total *meta.Stats, streams *[
 }
 
 // view returns a buffer of data as values.
-func view[T any](data arrow.ArrayData, buffer int) []T {
+func view[T any](data *array.Data, buffer int) []T {
 	if data.Buffers()[buffer] == nil {
 		return nil
 	}

@@ -3,7 +3,7 @@ package encode
 import (
 	"encoding/binary"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
@@ -21,7 +21,7 @@ type decimals struct {
 	seen, overflow bool
 }
 
-func (c *decimals) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *decimals) write(e *Encoder, data *array.Data, spans []span) {
 	all, out := view[decimal128.Num](data, 1), e.work.bytes[:0]
 	if !c.seen {
 		c.lo, c.hi, c.seen = all[spans[0].from], all[spans[0].from], true

@@ -49,48 +49,63 @@ func mix(a, b uint64) uint64 {
 	return hi ^ lo
 }
 
-// add takes at most a step of rows, and passes to tally those that are new to the row group.
-func (d *dictionary) add(e *Encoder, in texts, rows span, tally *textStats) {
+// add takes at most a step of rows and returns the rest, changing spans. It
+// passes to tally the strings that are new to the row group.
+func (d *dictionary) add(e *Encoder, in *texts, spans []span, tally *textStats) []span {
 	if d.slots == nil {
 		d.entries.offsets = arena.Append(&e.mem, d.entries.offsets, 0)
 		d.resize(e, 16)
 	}
-	ends, from := in.offsets[rows.from+1:rows.to+1], in.offsets[rows.from]
-	d.ids = arena.Grow(&e.mem, d.ids, len(ends))[:len(d.ids)+len(ends)]
-	ids, group := d.ids[len(d.ids)-len(ends):][:len(ends)], uint32(len(d.groups)+1)
-	for i, to := range ends {
-		v := in.bytes[from:to]
-		from = to
-		var key uint64
-		switch n := len(v); {
-		case n < 8:
-			key = prefix(v) | uint64(n)
-		case n <= 16:
-			key = mix(binary.LittleEndian.Uint64(v), binary.LittleEndian.Uint64(v[n-8:])) | 8
-		default:
-			key = maphash.Bytes(seed, v) | 8
+	ids, n, group := &e.work.ids, 0, uint32(len(d.groups)+1)
+	for len(spans) > 0 && n < step {
+		from, to := spans[0].from, min(spans[0].to, spans[0].from+step-n)
+		for row := from; row < to; row++ {
+			v := in.at(row)
+			var key uint64
+			switch size := len(v); {
+			case size < 8:
+				key = prefix(v) | uint64(size)
+			case size <= 16:
+				key = mix(binary.LittleEndian.Uint64(v), binary.LittleEndian.Uint64(v[size-8:])) | 8
+			default:
+				key = maphash.Bytes(seed, v) | 8
+			}
+			at := d.home(key)
+			s := &d.slots[at]
+			for s.group != 0 && (s.key != key || len(v) >= 8 && !bytes.Equal(v, d.entries.at(int(s.id)))) {
+				at = (at + 1) & (len(d.slots) - 1)
+				s = &d.slots[at]
+			}
+			if ids[n] = s.id; s.group != group {
+				tally.add(in.bytes, in.offsets[row:row+2])
+				ids[n] = d.enter(e, s, slot{key: key, group: group}, v)
+			}
+			n++
 		}
-		at := d.home(key)
-		s := &d.slots[at]
-		for s.group != 0 && (s.key != key || len(v) >= 8 && !bytes.Equal(v, d.entries.at(int(s.id)))) {
-			at = (at + 1) & (len(d.slots) - 1)
-			s = &d.slots[at]
+		if spans[0].from = to; to == spans[0].to {
+			spans = spans[1:]
 		}
-		if s.group == group {
-			ids[i] = s.id
-			continue
-		}
-		tally.add(in.bytes, in.offsets[rows.from+i:][:2])
-		if s.group == 0 {
-			s.key, s.id = key, uint32(d.size())
-			d.entries.bytes = arena.Append(&e.mem, d.entries.bytes, v...)
-			d.entries.offsets = arena.Append(&e.mem, d.entries.offsets, int32(len(d.entries.bytes)))
-		}
-		ids[i], s.group = s.id, group
-		if 2*d.size() > len(d.slots) {
+	}
+	d.ids = arena.Append(&e.mem, d.ids, ids[:n]...)
+	return spans
+}
+
+// enter notes that a row group has v, whose slot is s, and returns its entry.
+func (d *dictionary) enter(e *Encoder, s *slot, seen slot, v []byte) uint32 {
+	if seen.id = s.id; s.group == 0 {
+		seen.id = uint32(d.size())
+		d.entries.bytes = arena.Append(&e.mem, d.entries.bytes, v...)
+		d.entries.offsets = arena.Append(&e.mem, d.entries.offsets, int32(len(d.entries.bytes)))
+	}
+	if *s = seen; 2*d.size() > len(d.slots) {
+		const small = 1024 // below which growing costs more than room does
+		if len(d.slots) < small {
+			d.resize(e, 4*len(d.slots))
+		} else {
 			d.resize(e, 2*len(d.slots))
 		}
 	}
+	return seen.id
 }
 
 func (d *dictionary) mark(e *Encoder) {

@@ -1,7 +1,7 @@
 package encode
 
 import (
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 )
@@ -16,7 +16,7 @@ type structs struct {
 	fields []*column
 }
 
-func (c *structs) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *structs) write(e *Encoder, data *array.Data, spans []span) {
 	for i, f := range c.fields {
 		f.write(e, data.Children()[i], spans)
 	}
@@ -32,7 +32,7 @@ type lists struct {
 	children []*column
 }
 
-func (c *lists) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *lists) write(e *Encoder, data *array.Data, spans []span) {
 	offsets, elements := view[int32](data, 1), data.Children()
 	writeLengths(e, &c.lengths, offsets, spans)
 	shift := 0
@@ -74,9 +74,9 @@ type unions struct {
 	alternatives []*column
 }
 
-func (c *unions) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *unions) write(e *Encoder, data *array.Data, spans []span) {
 	fields := data.Children()
-	tags := view[byte](fields[0], 1)[fields[0].Offset():]
+	tags := view[byte](fields[0].(*array.Data), 1)[fields[0].Offset():]
 	for _, s := range spans {
 		c.tags.write(e, tags[s.from:s.to]...)
 	}

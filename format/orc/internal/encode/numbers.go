@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"unsafe"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 )
@@ -25,7 +25,7 @@ type booleans struct {
 	trues int
 }
 
-func (c *booleans) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *booleans) write(e *Encoder, data *array.Data, spans []span) {
 	bitmap := view[byte](data, 1)
 	for _, s := range spans {
 		for at := s.from; at < s.to; at += wordBits {
@@ -76,7 +76,7 @@ func (t *intStats) take(s *meta.Stats, part meta.Part) {
 }
 
 // widened passes the rows of data to take as int64, a step at a time.
-func widened[T int8 | int16 | int32 | int64](e *Encoder, data arrow.ArrayData, spans []span, take func([]int64)) {
+func widened[T int8 | int16 | int32 | int64](e *Encoder, data *array.Data, spans []span, take func([]int64)) {
 	all, ints := view[T](data, 1), &e.work.ints
 	if wide, ok := any(all).([]int64); ok && len(spans) == 1 {
 		for s := spans[0]; s.from < s.to; s.from += step {
@@ -98,7 +98,7 @@ type tinyInts struct {
 	tally intStats
 }
 
-func (c *tinyInts) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *tinyInts) write(e *Encoder, data *array.Data, spans []span) {
 	widened[int8](e, data, spans, c.tally.add)
 	all := view[byte](data, 1)
 	gather(spans, func(_ int, rows span) { c.data.write(e, all[rows.from:rows.to]...) }, func(int) {})
@@ -118,7 +118,7 @@ type integers[T int16 | int32 | int64] struct {
 	part  meta.Part
 }
 
-func (c *integers[T]) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *integers[T]) write(e *Encoder, data *array.Data, spans []span) {
 	widened[T](e, data, spans, func(values []int64) {
 		c.tally.add(values)
 		c.data.write(e, values, signed)
@@ -139,7 +139,7 @@ type floats[T float32 | float64] struct {
 	seen, nan bool
 }
 
-func (c *floats[T]) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *floats[T]) write(e *Encoder, data *array.Data, spans []span) {
 	if !c.seen {
 		c.lo, c.hi, c.seen = T(math.Inf(1)), T(math.Inf(-1)), true
 	}

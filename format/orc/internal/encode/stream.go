@@ -94,12 +94,13 @@ type intStream struct {
 }
 
 func (s *intStream) write(e *Encoder, values []int64, signed bool) {
+	if len(s.pending)+len(values) < rle.MaxRun {
+		s.pending = arena.Append(&e.mem, s.pending, values...)
+		return
+	}
 	if len(s.pending) > 0 {
-		n := min(len(values), rle.MaxRun-len(s.pending))
-		s.pending = arena.Append(&e.mem, s.pending, values[:n]...)
-		if values = values[n:]; len(s.pending) < rle.MaxRun {
-			return
-		}
+		n := rle.MaxRun - len(s.pending)
+		s.pending, values = arena.Append(&e.mem, s.pending, values[:n]...), values[n:]
 		s.flush(e, signed)
 	}
 	whole := len(values) &^ (rle.MaxRun - 1)
@@ -134,9 +135,10 @@ type byteStream struct {
 	pending []byte
 }
 
+const maxPending = 1024 - 16 // so that a word more fits the same buffer
+
 func (s *byteStream) write(e *Encoder, values ...byte) {
-	const enough = 1024
-	if s.pending = arena.Append(&e.mem, s.pending, values...); len(s.pending) >= enough {
+	if s.pending = arena.Append(&e.mem, s.pending, values...); len(s.pending) >= maxPending {
 		s.flush(e)
 	}
 }
@@ -167,13 +169,14 @@ type bitStream struct {
 
 // write adds the low n bits of word, of which the others are zero. n is at most wordBits.
 func (s *bitStream) write(e *Encoder, word uint64, n int) {
-	s.held |= word << s.count
+	s.held |= word << (s.count & 7)
 	s.count += uint(n)
 	if whole := s.count / 8; whole > 0 {
-		var b [8]byte
-		binary.BigEndian.PutUint64(b[:], bits.Reverse64(s.held))
-		s.byteStream.write(e, b[:whole]...)
-		s.held, s.count = s.held>>(8*whole), s.count%8
+		end := len(s.pending) + int(whole)
+		s.pending = binary.BigEndian.AppendUint64(arena.Grow(&e.mem, s.pending, 8), bits.Reverse64(s.held))[:end]
+		if s.held, s.count = s.held>>(8*whole&63), s.count%8; end >= maxPending {
+			s.flush(e)
+		}
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
@@ -46,8 +46,8 @@ type textStats struct {
 	lo, hi             string // borrowed from the batch until keep
 	loPrefix, hiPrefix uint64
 	size               int64
-	seen, moved        bool
-	divergent          bool
+	seen, divergent    bool
+	loMoved, hiMoved   bool
 }
 
 // add takes the strings that offsets delimit.
@@ -64,10 +64,10 @@ func (t *textStats) add(bytes []byte, offsets []int32) {
 			continue
 		}
 		if !t.seen || p < t.loPrefix || p == t.loPrefix && borrow(v) < t.lo {
-			t.lo, t.loPrefix, t.moved = borrow(v), p, true
+			t.lo, t.loPrefix, t.loMoved = borrow(v), p, true
 		}
 		if !t.seen || p > t.hiPrefix || p == t.hiPrefix && borrow(v) > t.hi {
-			t.hi, t.hiPrefix, t.moved = borrow(v), p, true
+			t.hi, t.hiPrefix, t.hiMoved = borrow(v), p, true
 		}
 		t.seen = true
 	}
@@ -75,8 +75,11 @@ func (t *textStats) add(bytes []byte, offsets []int32) {
 
 // keep copies as much of the bounds as can matter.
 func (t *textStats) keep() {
-	if t.moved {
-		t.lo, t.hi, t.moved = meta.Clip(t.lo), meta.Clip(t.hi), false
+	if t.loMoved {
+		t.lo, t.loMoved = meta.Clip(t.lo), false
+	}
+	if t.hiMoved {
+		t.hi, t.hiMoved = meta.Clip(t.hi), false
 	}
 }
 
@@ -102,7 +105,7 @@ func (e *Encoder) newStrings(t catalog.Type, id int) *stringColumn {
 	return c
 }
 
-func (c *stringColumn) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *stringColumn) write(e *Encoder, data *array.Data, spans []span) {
 	in := texts{view[int32](data, 1), view[byte](data, 2)}
 	if c.kind == catalog.String || c.kind == catalog.Binary || c.fits(in, spans) {
 		c.add(e, in, spans)
@@ -149,25 +152,20 @@ func (c *stringColumn) appendFitted(dst, v []byte) []byte {
 }
 
 func (c *stringColumn) add(e *Encoder, in texts, spans []span) {
-	defer c.tally.keep()
 	for _, s := range spans {
 		c.tally.size += int64(in.offsets[s.to] - in.offsets[s.from])
 	}
-	for ; c.dict != nil && len(spans) > 0; spans = spans[1:] {
-		s := &spans[0]
-		for s.from < s.to {
-			to := min(s.to, s.from+step)
-			c.dict.add(e, in, span{s.from, to}, &c.tally)
-			if s.from = to; c.dict.hopeless() {
-				const stripesWithout = 7
-				e.plain[c.id] = stripesWithout
-				c.abandon(e)
-				c.addDirect(e, in, spans)
-				return
-			}
+	for c.dict != nil && len(spans) > 0 {
+		if spans = c.dict.add(e, &in, spans, &c.tally); c.dict.hopeless() {
+			const stripesWithout = 7
+			e.plain[c.id] = stripesWithout
+			c.abandon(e)
 		}
 	}
-	c.addDirect(e, in, spans)
+	if len(spans) > 0 {
+		c.addDirect(e, in, spans)
+	}
+	c.tally.keep()
 }
 
 func (c *stringColumn) addDirect(e *Encoder, in texts, spans []span) {

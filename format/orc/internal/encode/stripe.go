@@ -35,6 +35,7 @@ const step = 2 * rle.MaxRun
 type work struct {
 	rle         rle.Encoder
 	ints, extra [step]int64
+	ids         [step]uint32
 	bytes       [step * maxVarint]byte
 	runs, chunk []byte
 	spans       []span // a stack, with a frame for each level of nesting

@@ -1,7 +1,7 @@
 package encode
 
 import (
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
@@ -17,7 +17,7 @@ type timestamps struct {
 	seen           bool
 }
 
-func (c *timestamps) write(e *Encoder, data arrow.ArrayData, spans []span) {
+func (c *timestamps) write(e *Encoder, data *array.Data, spans []span) {
 	all, seconds, nanos := view[catalog.DateTime](data, 1), &e.work.ints, &e.work.extra
 	if !c.seen {
 		c.lo, c.hi, c.seen = 1<<63-1, -1<<63, true

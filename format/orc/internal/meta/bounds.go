@@ -45,7 +45,7 @@ func UpperBound(v string) string {
 			return v[:n] + string(r+1)
 		}
 	}
-	return v[:len(v)-len(strings.TrimLeft(v, "\xff"))] + aboveAll
+	return max(aboveAll, v+aboveAll)
 }
 
 // Divergent reports whether a string that starts with b is above, for Java,
