@@ -1,6 +1,7 @@
 package hivepipe_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -78,7 +79,7 @@ func TestCancellingTakesALastCheckpoint(t *testing.T) {
 	r, k := newRig(t, 1), newTopic(t, 2)
 	want := k.sendIDs(1, 0, 5)
 	var seen atomic.Int64
-	p := start(t, r.from(k.stream()).Transform(transform.FilterRows(func(event) (bool, error) { seen.Add(1); return true, nil })))
+	p := start(t, r.from(k.stream()).Transform(transform.FilterRows(func(context.Context, event) (bool, error) { seen.Add(1); return true, nil })))
 	for seen.Load() < 5 && !finished(p.done) {
 		time.Sleep(time.Millisecond)
 	}
@@ -107,7 +108,7 @@ func TestCleanRebalanceRereadsNothing(t *testing.T) {
 	r, k := newRig(t, 1), newTopic(t, 4)
 	var read [2]atomic.Int64
 	instance := func(i int) *running {
-		return start(t, r.from(k.stream()).Transform(transform.FilterRows(func(event) (bool, error) { read[i].Add(1); return true, nil })))
+		return start(t, r.from(k.stream()).Transform(transform.FilterRows(func(context.Context, event) (bool, error) { read[i].Add(1); return true, nil })))
 	}
 	var want []string
 	round := func() {
@@ -203,13 +204,13 @@ func TestRecreatedTopic(t *testing.T) {
 
 func TestCompactedTopicHasGapsButNoLoss(t *testing.T) {
 	r, k := newRig(t, 1), newTopic(t, 1, "cleanup.policy=compact")
-	for offset, key := range "aaabbccccdd" {
+	for offset, key := range "aaabbccccdde" {
 		OK(t, k.Produce(t.Context(), "events", kafkatest.Message{Key: []byte{byte(key)}, Value: []byte(message(offset))}))
 	}
 	k.Compact()
 	for range 2 {
-		equal(t, "the offset", once(t, r.from(k.stream())).Splits[0].Offset, 11)
-		Same(t, r.Queried(), row("10", 2), row("10", 4), row("10", 8), row("10", 10))
+		equal(t, "the offset", once(t, r.from(k.stream())).Splits[0].Offset, 12)
+		Same(t, r.Queried(), row("10", 2), row("10", 4), row("10", 8), row("10", 10), row("10", 11))
 	}
 }
 
