@@ -82,7 +82,8 @@ func arrowFile(t testing.TB, first, count int, properties ...arrowparquet.Writer
 	var out bytes.Buffer
 	properties = append(properties, arrowparquet.WithDataPageSize(200), arrowparquet.WithBatchSize(37))
 	w := file.NewParquetWriter(&out, root, file.WithWriterProps(arrowparquet.NewWriterProperties(properties...)))
-	group := w.AppendRowGroup()
+	group, err := w.AppendRowGroupChecked()
+	must(t, err)
 	writeColumn(t, group, ids, nil, nil)
 	writeColumn(t, group, names, nameDefs, nil)
 	writeColumn(t, group, elements, listDefs, listReps)

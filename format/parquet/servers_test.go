@@ -20,7 +20,7 @@ import (
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m, testenv.SparkJars, testenv.PyReaders) }
+func TestMain(m *testing.M) { testenv.Main(m, testenv.SparkJars, testenv.PyReaders, oldParquet) }
 
 func TestRealSamples(t *testing.T) {
 	formattest.Samples(t, parquet.Format{}, func(name string) formattest.Sample {

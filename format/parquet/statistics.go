@@ -108,16 +108,24 @@ func (b *bounds) addBytes(values []byte, width int) {
 	b.low, b.high = keep(low), keep(high)
 }
 
+// statistics also serves parquet-mr before version 1.10, which is in Hive 1 and
+// 2. It knows only the old bounds, and compares their bytes as signed. If they
+// are missing while some values are counted as NULL, a filter fails or drops
+// rows (PARQUET-1217).
 func (b *bounds) statistics(kind catalog.Kind, nulls int64) *meta.Statistics {
 	if b.nan || len(b.low) > maxBoundBytes || len(b.high) > maxBoundBytes {
-		// Before version 1.10, parquet-mr takes missing bounds beside a count
-		// of NULLs to be zeros, and drops rows (PARQUET-1217).
 		return nil
 	}
 	s := &meta.Statistics{NullCount: &nulls, MinValue: b.low, MaxValue: b.high}
-	if kind <= catalog.Double || kind == catalog.Date {
-		// The old fields are in signed order, which is wrong for bytes.
+	const lastASCII = "\x7f"
+	switch {
+	case kind <= catalog.Double || kind == catalog.Date:
 		s.Min, s.Max = b.low, b.high
+	case kind == catalog.Decimal || nulls == 0 || b.low == nil: // those readers filter no decimals
+	case string(b.high) < lastASCII:
+		s.Min, s.Max = []byte{}, []byte(lastASCII) // true in either order
+	default:
+		s.NullCount = nil
 	}
 	return s
 }

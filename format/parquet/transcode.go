@@ -1,14 +1,14 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
-	"sync"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
-	"github.com/apache/arrow-go/v18/parquet/schema"
 	meta "github.com/xitongsys/parquet-go/parquet"
 )
 
@@ -25,29 +25,46 @@ type transcoder struct {
 	plain  []byte
 }
 
-// onePage gives Arrow a page of a required column: values with no levels.
-type onePage struct {
-	file.PageReader // Arrow calls only the methods below
-	page            file.Page
-	done            bool
-}
-
-func (p *onePage) Next() (ok bool) { ok, p.done = !p.done, true; return ok }
-func (p *onePage) Page() file.Page { return p.page }
-func (p *onePage) Err() error      { return nil }
-
-func newTranscoder(e *meta.SchemaElement, count int32, encoding meta.Encoding, data []byte) (*transcoder, error) {
+func newTranscoder(e *meta.SchemaElement, count int32, encoding meta.Encoding, values []byte) (*transcoder, error) {
 	if count > maxTranscodedValues {
 		return nil, fmt.Errorf("a page in %s has %d values, and the limit is %d", encoding, count, maxTranscodedValues)
 	}
-	node, err := schema.NewPrimitiveNode(e.Name, arrowparquet.Repetitions.Required, arrowparquet.Type(e.GetType()), -1, e.GetTypeLength())
+	wrapped, err := onePageFile(e, count, encoding, values)
 	if err != nil {
 		return nil, err
 	}
-	rle := arrowparquet.Encodings.RLE
-	page := file.NewDataPageV1(memory.NewBufferBytes(data), count, arrowparquet.Encoding(encoding), rle, rle, int32(len(data)))
-	column := file.NewColumnReader(schema.NewColumn(node, 0, 0), &onePage{page: page}, memory.DefaultAllocator, new(sync.Pool))
-	return &transcoder{column: column, step: max(1, maxPageBytes/len(data))}, nil
+	limits := arrowparquet.NewReaderProperties(memory.NewGoAllocator())
+	limits.MaxCompressedPageSize = maxPageBytes
+	r, err := file.NewParquetReader(bytes.NewReader(wrapped), file.WithReadProps(limits))
+	if err != nil {
+		return nil, err
+	}
+	column, err := r.RowGroup(0).Column(0)
+	return &transcoder{column: column, step: max(1, maxPageBytes/len(values))}, err
+}
+
+// onePageFile makes values the only page of a required column, since Arrow
+// offers its decoders only to readers of whole files.
+func onePageFile(e *meta.SchemaElement, count int32, encoding meta.Encoding, values []byte) ([]byte, error) {
+	header, err := marshal(&meta.PageHeader{
+		UncompressedPageSize: int32(len(values)), CompressedPageSize: int32(len(values)),
+		DataPageHeader: &meta.DataPageHeader{NumValues: count, Encoding: encoding},
+	})
+	if err != nil {
+		return nil, err
+	}
+	footer, err := marshal(&meta.FileMetaData{
+		Schema: []*meta.SchemaElement{
+			{NumChildren: new(int32(1))},
+			{Name: "v", Type: e.Type, TypeLength: e.TypeLength, RepetitionType: new(meta.FieldRepetitionType_REQUIRED)},
+		},
+		RowGroups: []*meta.RowGroup{{NumRows: int64(count), Columns: []*meta.ColumnChunk{{MetaData: &meta.ColumnMetaData{
+			Type: e.GetType(), PathInSchema: []string{"v"}, NumValues: int64(count),
+			DataPageOffset: int64(len(magic)), TotalCompressedSize: int64(len(header) + len(values)),
+		}}}}},
+		CreatedBy: new(createdBy),
+	})
+	return slices.Concat([]byte(magic), header, values, appendTrailer(footer)), err
 }
 
 func (l *leafReader) readTranscoded(n int) (err error) {

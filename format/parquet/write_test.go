@@ -246,6 +246,11 @@ func TestStatistics(t *testing.T) {
 			if c.old {
 				want.Min, want.Max = want.MinValue, want.MaxValue
 			}
+			if c.high == "same prefix c" {
+				want.Min, want.Max = []byte{}, []byte{0x7f}
+			} else if c.typ == "string" || c.typ == "binary" {
+				want.NullCount = nil // see TestRealOldParquetFiltersLoseNoRows
+			}
 			if !got.Equals(want) || got.MinValue == nil || len(footer.ColumnOrders) != 1 {
 				t.Errorf("%s %v: got %v, want %v", c.typ, c.values, got, want)
 			}

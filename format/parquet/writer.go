@@ -167,8 +167,12 @@ func (f *fileWriter) writeFooter(out *bufio.Writer, footer *meta.FileMetaData) e
 	if err := footer.Write(context.Background(), protocol); err != nil {
 		return err
 	}
-	_, err := out.Write(append(binary.LittleEndian.AppendUint32(buffer.Bytes(), uint32(buffer.Len())), magic...))
+	_, err := out.Write(appendTrailer(buffer.Bytes()))
 	return err
+}
+
+func appendTrailer(footer []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...)
 }
 
 // groupSplicer writes encoded row groups in place of a footer's empty list.
