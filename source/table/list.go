@@ -1,0 +1,265 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/journal"
+	"github.com/hivepipe/hivepipe/internal/retry"
+	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/storage"
+)
+
+const (
+	// pageSize is how many partitions are listed for one look at the journal,
+	// and listsAtOnce how many at the same time.
+	pageSize, listsAtOnce = 32, 8
+	// maxDepth bounds the subdirectories of a partition.
+	maxDepth = 32
+)
+
+// errUnsettled means that a partition's files are being replaced.
+var errUnsettled = fmt.Errorf("%w: its files are being replaced, or their writer crashed and this reader may not finish its work", source.ErrUnavailable)
+
+// file is a data file. Its Name is its path below dir.
+type file struct {
+	storage.Info
+	dir string
+}
+
+func (f *file) location() string { return storage.Join(f.dir, f.Name) }
+
+// piece is the rows of one file as it was first written. Compaction moves them
+// to another file, but its name and time stay with them.
+type piece struct {
+	name string
+	time time.Time
+
+	in *file
+	// The rows are those of in from first on. Unless in is a merged file,
+	// they are all of them and their number is unknownRows.
+	first, rows int64
+}
+
+const unknownRows = -1
+
+type pieceID struct {
+	name string
+	time int64
+}
+
+func (p piece) id() pieceID {
+	if _, ours := journal.ParseName(p.name); ours {
+		return pieceID{name: p.name}
+	}
+	return pieceID{p.name, p.time.UnixNano()}
+}
+
+// lister lists partitions as they were at one moment, however they are being
+// compacted or overwritten. It is safe for concurrent use.
+//
+// It lists a partition at home even while that points at a side directory:
+// home is always whole, once merged files are counted in place of their parts.
+type lister struct {
+	*table
+	def catalog.Table
+	log *journal.Log
+}
+
+func (t *table) newLister(def catalog.Table) *lister {
+	return &lister{table: t, def: def, log: journal.New(t.fs, def.Location, t.now, t.logger)}
+}
+
+// peek returns the journal's head, which is empty if there is none. Only a
+// follower, which counts files by it, cannot do without one that is damaged.
+func (l *lister) peek(ctx context.Context) (*journal.State, error) {
+	head, err := l.log.Peek(ctx)
+	if errors.Is(err, journal.ErrNone) || errors.Is(err, journal.ErrDamaged) && !l.Follow {
+		return new(journal.State), nil
+	}
+	return head, err
+}
+
+// list returns the pieces of each place, in the order of their files. Before
+// is a head that was read earlier, or nil. Files for which skip reports true
+// are left out.
+func (l *lister) list(ctx context.Context, before *journal.State, skip func(*file) bool, places ...*place) ([][]piece, error) {
+	listings := make([][]file, len(places))
+	if err := each(places, func(i int, p *place) (err error) { listings[i], err = l.walk(ctx, p.Location, "", 0); return err }); err != nil {
+		return nil, err
+	}
+	head, err := l.peek(ctx)
+	if err != nil {
+		return nil, err
+	}
+	pieces := make([][]piece, len(places))
+	return pieces, each(places, func(i int, p *place) (err error) {
+		if pieces[i], err = l.settle(ctx, p, listings[i], before, head, skip); err != nil {
+			err = fmt.Errorf("list %s: %w", storage.Join(l.def.FullName(), p.name), err)
+		}
+		return err
+	})
+}
+
+func each(places []*place, do func(int, *place) error) error {
+	var g errgroup.Group
+	g.SetLimit(listsAtOnce)
+	for i, p := range places {
+		g.Go(func() error { return do(i, p) })
+	}
+	return g.Wait()
+}
+
+// settle returns the pieces of files, which were listed between two heads. A
+// listing that is not atomic can miss both a merged file and its parts, so
+// unless the journal was at rest, it only counts once another agrees with it.
+func (l *lister) settle(ctx context.Context, p *place, files []file, before, head *journal.State, skip func(*file) bool) (pieces []piece, err error) {
+	policy := retry.Policy{Min: time.Millisecond, Max: time.Second, Attempts: 12}
+	err = retry.Do(ctx, policy, func(err error) bool { return errors.Is(err, errUnsettled) }, func() (err error) {
+		if head == nil {
+			if head, err = l.peek(ctx); err != nil {
+				return err
+			}
+		}
+		at, listed := head, files
+		atRest := before != nil && before.ID == at.ID && before.Seq == at.Seq && !at.Actions.Touch(p.Location)
+		before, head = nil, nil
+		if !atRest {
+			if files, err = l.walk(ctx, p.Location, "", 0); err != nil {
+				return err
+			}
+			if !slices.EqualFunc(files, listed, func(a, b file) bool { return a.Name == b.Name }) {
+				return errUnsettled
+			}
+		}
+		if listed, err = l.adjust(ctx, p, slices.Clone(files), at); err == nil {
+			pieces, err = l.expand(ctx, listed, skip)
+		}
+		return err
+	})
+	return pieces, err
+}
+
+// walk returns the visible files below dir/path.
+func (l *lister) walk(ctx context.Context, dir, path string, depth int) (files []file, _ error) {
+	if depth > maxDepth {
+		return nil, fmt.Errorf("%s has directories more than %d deep", dir, maxDepth)
+	}
+	infos, err := journal.Visible(ctx, l.fs, storage.Join(dir, path))
+	for _, info := range infos {
+		if info.Name = strings.TrimPrefix(path+"/"+info.Name, "/"); info.IsDir {
+			more, err := l.walk(ctx, dir, info.Name, depth+1)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, more...)
+		} else if !strings.HasSuffix(info.Name, "._COPYING_") { // Hadoop's name for an upload under way
+			files = append(files, file{info, dir})
+		}
+	}
+	return files, err
+}
+
+// adjust makes a listing what it will be when the head's work is done.
+func (l *lister) adjust(ctx context.Context, p *place, files []file, head *journal.State) ([]file, error) {
+	if head.Actions.Touch(p.Location) {
+		var err error
+		if files, err = withoutReplaced(files, p.Location, head.Actions); err != nil {
+			return nil, err
+		}
+	}
+	swap := head.Swap(p.name)
+	if l.Follow || swap == nil || !swap.Phase.HoldsFiles() {
+		return files, nil
+	}
+	// What others write while the partition is away lands in the side
+	// directory. A follower waits until that has been moved home.
+	side, err := l.walk(ctx, swap.Side, "", 0)
+	all := len(side)
+	side = slices.DeleteFunc(side, func(f file) bool { return slices.Contains(swap.Copies, f.Name) })
+	if overwritten := all > 0 && len(side) == all; overwritten {
+		return side, err
+	}
+	return append(files, side...), err
+}
+
+// withoutReplaced drops the files that actions remove, once those that they
+// publish are all there. Until then a merge is whole, but an overwrite is not.
+func withoutReplaced(files []file, dir string, actions journal.Actions) ([]file, error) {
+	within := func(location string) bool { return storage.Same(storage.Dir(location), dir) }
+	present := make(map[string]bool, len(files))
+	for _, f := range files {
+		present[f.Name] = true
+	}
+	if slices.ContainsFunc(actions.Publish, func(m journal.Move) bool { return within(m.To) && !present[storage.Base(m.To)] }) {
+		if slices.ContainsFunc(actions.Clear, func(r journal.Removal) bool { return within(r.Location) }) {
+			return nil, errUnsettled
+		}
+		return files, nil
+	}
+	removed := map[string]journal.Removal{}
+	for _, r := range slices.Concat(actions.Clear, actions.Remove) {
+		if within(r.Location) {
+			removed[storage.Base(r.Location)] = r
+		}
+	}
+	return slices.DeleteFunc(files, func(f file) bool {
+		top, _, _ := strings.Cut(f.Name, "/")
+		r, ok := removed[top]
+		return ok && (r.ModTime.IsZero() || r.Matches(f.Info))
+	}), nil
+}
+
+// expand returns the pieces that files hold, each once.
+func (l *lister) expand(ctx context.Context, files []file, skip func(*file) bool) (pieces []piece, _ error) {
+	for i := range files {
+		f := &files[i]
+		if f.Size == 0 || skip != nil && skip(f) {
+			continue
+		}
+		parts, err := l.parts(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		if parts == nil {
+			pieces = append(pieces, piece{name: f.Name, time: f.ModTime, in: f, rows: unknownRows})
+		}
+		var first int64
+		for _, part := range parts {
+			if part.Rows > 0 {
+				pieces = append(pieces, piece{name: part.Name, time: part.ModTime, in: f, first: first, rows: part.Rows})
+			}
+			first += part.Rows
+		}
+	}
+	seen := make(map[pieceID]bool, len(pieces))
+	return slices.DeleteFunc(pieces, func(p piece) bool {
+		id := p.id()
+		again := seen[id]
+		seen[id] = true
+		return again
+	}), nil
+}
+
+// parts returns what a file was merged from, or nil.
+func (l *lister) parts(ctx context.Context, f *file) ([]journal.Part, error) {
+	if name, _ := journal.ParseName(f.Name); !name.Merged {
+		return nil, nil
+	}
+	parts, err := l.log.Parts(ctx, f.Name)
+	if parts == nil && err == nil {
+		// A manifest goes after its file. If that is still there, it is a copy from elsewhere.
+		if _, err = l.fs.Stat(ctx, f.location()); errors.Is(err, fs.ErrNotExist) {
+			err = errUnsettled
+		}
+	}
+	return parts, err
+}
