@@ -14,6 +14,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/orc"
 	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 // workload is a kind of stream, of events in roughly the order of their times.
@@ -94,19 +95,19 @@ func (w workload) batches(tb testing.TB, size int) (batches []arrow.RecordBatch)
 func writeAll(tb testing.TB, f orc.Format, out io.Writer, schema catalog.Schema, batches ...arrow.RecordBatch) {
 	tb.Helper()
 	w, err := f.Create(out, schema)
-	check(tb, err)
+	tabletest.OK(tb, err)
 	for _, batch := range batches {
-		check(tb, w.Write(batch))
+		tabletest.OK(tb, w.Write(batch))
 	}
-	check(tb, w.Close())
+	tabletest.OK(tb, w.Close())
 }
 
 func scan(tb testing.TB, data []byte) {
 	r, err := orc.NewReader(formattest.File("scan", data), format.ReadOptions{})
-	check(tb, err)
+	tabletest.OK(tb, err)
 	defer r.Close()
 	for _, err := range r.Batches() {
-		check(tb, err)
+		tabletest.OK(tb, err)
 	}
 }
 
@@ -136,7 +137,7 @@ func BenchmarkFiles(b *testing.B) {
 				run("read", w.rows, func(b *testing.B) { scan(b, file.Bytes()) })
 				run("concat", w.rows*len(files), func(b *testing.B) {
 					_, err := f.Concat(io.Discard, files)
-					check(b, err)
+					tabletest.OK(b, err)
 				})
 			}
 		})

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/hivepipe/hivepipe/format/orc"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
 
@@ -18,7 +19,7 @@ import (
 func leastCPU(tb testing.TB, step func()) float64 {
 	now := func() float64 {
 		var usage syscall.Rusage
-		check(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		tabletest.OK(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return float64(usage.Utime.Nano() + usage.Stime.Nano())
 	}
 	least := math.Inf(1)
@@ -44,7 +45,7 @@ func BenchmarkAgainstCpp(b *testing.B) {
 					var theirWriting, theirReading, theirSize float64
 					out := testenv.Run(b, testenv.PyReaders.Python(b, "testdata/timing.py", path, string(c)))
 					_, err := fmt.Sscan(string(out), &theirWriting, &theirReading, &theirSize)
-					check(b, err)
+					tabletest.OK(b, err)
 					writing := leastCPU(b, func() { writeAll(b, f, io.Discard, w.schema, batches...) })
 					reading := leastCPU(b, func() { scan(b, file.Bytes()) })
 					b.ReportMetric(0, "ns/op")

@@ -21,6 +21,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/orc"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
 
@@ -113,7 +114,7 @@ func (c corpus) write(t *testing.T, timestampPruning bool, codecs ...orc.Compres
 	}
 	var merged bytes.Buffer
 	_, err := f.Concat(&merged, parts)
-	check(t, err)
+	tabletest.OK(t, err)
 	add("zlib-merged", merged.Bytes())
 	return paths
 }
@@ -160,7 +161,7 @@ func text(t catalog.Type, value any) string {
 
 func lines(t *testing.T, path string) []string {
 	data, err := os.ReadFile(path)
-	check(t, err)
+	tabletest.OK(t, err)
 	return strings.Split(strings.TrimSuffix(string(data), "\n"), "\n")
 }
 
@@ -180,9 +181,9 @@ func (c corpus) compare(t *testing.T, what string, got []string) {
 func (c corpus) compareFile(t *testing.T, path string, env format.Env) {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	tabletest.OK(t, err)
 	rows, _, err := formattest.Read(orc.Format{}, formattest.File(path, data), format.ReadOptions{Env: env, Schema: c.schema})
-	check(t, err)
+	tabletest.OK(t, err)
 	var got []string
 	for _, row := range rows {
 		got = append(got, text(catalog.StructOf(c.schema...), row))

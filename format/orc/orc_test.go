@@ -26,13 +26,6 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func decimal(unscaled int64) decimal128.Num { return decimal128.FromI64(unscaled) }
 
 // portable keeps times where every reader's own types can hold them: within

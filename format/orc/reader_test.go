@@ -22,19 +22,20 @@ import (
 	"github.com/hivepipe/hivepipe/format/orc/internal/decode"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 	"github.com/hivepipe/hivepipe/format/orc/internal/rle"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 func read(t *testing.T, data []byte, opts format.ReadOptions) [][]any {
 	t.Helper()
 	rows, _, err := formattest.Read(orc.Format{}, formattest.File("part-0", data), opts)
-	check(t, err)
+	tabletest.OK(t, err)
 	return rows
 }
 
 func tail(t *testing.T, data []byte) *decode.File {
 	t.Helper()
 	f, err := decode.Open(bytes.NewReader(data), int64(len(data)))
-	check(t, err)
+	tabletest.OK(t, err)
 	return f
 }
 
@@ -49,7 +50,7 @@ func concat(t *testing.T, parts ...[]byte) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	_, err := orc.Format{}.Concat(&out, files(parts...))
-	check(t, err)
+	tabletest.OK(t, err)
 	return out.Bytes()
 }
 
@@ -92,7 +93,7 @@ func wallClock(text string) catalog.DateTime {
 func TestZones(t *testing.T) {
 	const halfYear = 181 * 24 * 3600 // from the start of 2015 to 1 July
 	tokyo, err := time.LoadLocation("Asia/Tokyo")
-	check(t, err)
+	tabletest.OK(t, err)
 	for _, c := range []struct {
 		kind   meta.TypeKind
 		writer string
@@ -168,7 +169,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		mem := &peakAllocator{CheckedAllocator: memory.NewCheckedAllocator(memory.DefaultAllocator)}
 		_, _, err := formattest.Read(orc.Format{}, formattest.File("part-0", f.bytes()), format.ReadOptions{Env: format.Env{Allocator: mem}})
-		wantError(t, err, "part-0", want)
+		tabletest.Fails(t, err, "part-0", want)
 		if mem.AssertSize(t, 0); mem.peak > 1<<20 {
 			t.Errorf("%s: allocated %d bytes", want, mem.peak)
 		}
@@ -204,13 +205,13 @@ func TestLargeStripeOfLongValuesStreams(t *testing.T) {
 		writeAll(t, orc.Format{Compression: c}, &file, schema, slices.Repeat([]arrow.RecordBatch{batch}, rows)...)
 		mem := &peakAllocator{CheckedAllocator: memory.NewCheckedAllocator(memory.DefaultAllocator)}
 		r, err := orc.NewReader(formattest.File("long", file.Bytes()), format.ReadOptions{Env: format.Env{Allocator: mem}})
-		check(t, err)
+		tabletest.OK(t, err)
 		var got int64
 		for batch, err := range r.Batches() {
-			check(t, err)
+			tabletest.OK(t, err)
 			got += batch.NumRows()
 		}
-		if check(t, r.Close()); got != rows || mem.peak > rows*length/2 {
+		if tabletest.OK(t, r.Close()); got != rows || mem.peak > rows*length/2 {
 			t.Errorf("%s: read %d rows in %d bytes", c, got, mem.peak)
 		}
 	}
@@ -236,7 +237,7 @@ func TestOnlyLikeFilesAreMerged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := orc.Format{}.Concat(io.Discard, files(file(nil), file(edit)))
-			wantError(t, err, "part-1", "cannot be copied")
+			tabletest.Fails(t, err, "part-1", "cannot be copied")
 		})
 	}
 	sized := func(size uint64) []byte {
@@ -263,7 +264,7 @@ func FuzzFile(f *testing.F) {
 		file := formattest.File("fuzzed", data)
 		r, err := orc.NewReader(file, format.ReadOptions{Env: format.Env{Allocator: mem}})
 		if err != nil {
-			wantError(t, err, "fuzzed")
+			tabletest.Fails(t, err, "fuzzed")
 			return
 		}
 		defer r.Close()
@@ -273,7 +274,7 @@ func FuzzFile(f *testing.F) {
 				t.Error(err) // Hive's strings hold any bytes, and so do those that we read
 			}
 		} else if !errors.Is(err, io.EOF) {
-			wantError(t, err, "fuzzed")
+			tabletest.Fails(t, err, "fuzzed")
 		}
 		var merged bytes.Buffer
 		if rows, err := (orc.Format{}).Concat(&merged, []format.File{file, file}); err == nil && rows != 2*r.Rows() {

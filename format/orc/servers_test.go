@@ -18,6 +18,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/orc"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
 
@@ -81,10 +82,10 @@ func TestRealHive(t *testing.T) {
 // mergeTheirs checks that what we make of another writer's tail serves that writer's reader.
 func mergeTheirs(t *testing.T, c corpus, path string) {
 	data, err := os.ReadFile(path)
-	check(t, err)
+	tabletest.OK(t, err)
 	var out bytes.Buffer
 	_, err = orc.Format{}.Concat(&out, []format.File{formattest.File(path, data)})
-	check(t, err)
+	tabletest.OK(t, err)
 	dir := t.TempDir()
 	merged := testenv.WriteFile(t, dir, "zlib.orc", out.String())
 	result := t.TempDir()
@@ -113,7 +114,7 @@ func TestRealSpark(t *testing.T) {
 	c := newCorpus(false, time.Microsecond)
 	paths := c.write(t, false, writable...)
 	pruning := c.write(t, true)
-	check(t, os.Rename(pruning[0], filepath.Join(filepath.Dir(paths[0]), "pruning.orc")))
+	tabletest.OK(t, os.Rename(pruning[0], filepath.Join(filepath.Dir(paths[0]), "pruning.orc")))
 	copies := len(paths) + 1
 	spark.SQL(fmt.Sprintf("CREATE TEMPORARY VIEW t USING orc OPTIONS (path '%s')", filepath.Dir(paths[0])))
 	for _, f := range filters {
@@ -146,9 +147,9 @@ func TestRealSpark(t *testing.T) {
 
 	t.Run("early times", func(t *testing.T) {
 		data, err := os.ReadFile(write("lz4", "SELECT DATE '0001-01-01', DATE '1582-10-04', TIMESTAMP '1000-03-01 12:00:00.5', TIMESTAMP '1899-06-01 00:00:00'"))
-		check(t, err)
+		tabletest.OK(t, err)
 		rows, schema, err := formattest.Read(orc.Format{}, formattest.File("early", data), format.ReadOptions{})
-		check(t, err)
+		tabletest.OK(t, err)
 		const want = "[0001-01-01 1582-10-04 1000-03-01 12:00:00.5 1899-06-01 00:00:00]"
 		if got := text(catalog.StructOf(schema...), rows[0]); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -164,7 +165,7 @@ func TestRealSpark(t *testing.T) {
 				writeAll(t, orc.Format{Compression: codec}, &ours, w.schema, batches...)
 				path := testenv.WriteFile(t, t.TempDir(), "ours.orc", ours.String())
 				theirs, err := os.Stat(write(string(codec), fmt.Sprintf("SELECT * FROM orc.`%s`", path)))
-				check(t, err)
+				tabletest.OK(t, err)
 				ratio := float64(ours.Len()) / float64(theirs.Size())
 				if t.Logf("%s, %s: %.3f times the size of Java's", w.name, codec, ratio); ratio > 1.1 {
 					t.Fail()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"math"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -20,6 +19,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/orc"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 func TestParseOptions(t *testing.T) {
@@ -35,12 +35,12 @@ func TestParseOptions(t *testing.T) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	_, err = orc.ParseOptions(map[string]string{"orc.compress": "gzip", "orc.row.index.stride": "10", "orc.compress.size": "1g"})
-	wantError(t, err, "orc.compress: \"gzip\"", "orc.row.index.stride", "orc.compress.size")
+	tabletest.Fails(t, err, "orc.compress: \"gzip\"", "orc.row.index.stride", "orc.compress.size")
 
 	lzo, err := orc.ParseOptions(map[string]string{"orc.compress": "LZO"})
-	check(t, err) // so that the table can be read
+	tabletest.OK(t, err) // so that the table can be read
 	_, err = lzo.Create(io.Discard, catalog.Schema{{Name: "a", Type: catalog.ArrayOf(catalog.Type{Text: "interval"})}})
-	wantError(t, err, "lzo, which can be read but not written", "a.element has the type interval")
+	tabletest.Fails(t, err, "lzo, which can be read but not written", "a.element has the type interval")
 }
 
 func TestLastSecondOf1969IsABadRecord(t *testing.T) {
@@ -51,7 +51,7 @@ func TestLastSecondOf1969IsABadRecord(t *testing.T) {
 	defer batch.Release()
 	var file bytes.Buffer
 	w, err := orc.Format{}.Create(&file, schema)
-	check(t, err)
+	tabletest.OK(t, err)
 	for _, err := range []error{orc.Format{}.Check(schema, batch, format.Env{}), w.Write(batch)} {
 		if record, ok := errors.AsType[*format.RecordError](err); !ok || record.Field != "s.times[2]" {
 			t.Errorf("got %v, want a record error for s.times[2]", err)
@@ -59,7 +59,7 @@ func TestLastSecondOf1969IsABadRecord(t *testing.T) {
 	}
 	good := batch.NewSlice(0, 1)
 	defer good.Release()
-	check(t, errors.Join(w.Write(good), w.Close(), w.Close()))
+	tabletest.OK(t, errors.Join(w.Write(good), w.Close(), w.Close()))
 	formattest.Equal(t, read(t, file.Bytes(), format.ReadOptions{}), rows[:1])
 }
 
@@ -74,7 +74,7 @@ func TestValuesUnderNullsAreLeftOut(t *testing.T) {
 		buffers := append([]*memory.Buffer{memory.NewBufferBytes([]byte{0b101})}, c.Data().Buffers()[1:]...)
 		var err error
 		batch, err = batch.SetColumn(i, array.MakeFromData(array.NewData(c.DataType(), 3, buffers, c.Data().Children(), 1, 0)))
-		check(t, err)
+		tabletest.OK(t, err)
 	}
 	var file bytes.Buffer
 	writeAll(t, orc.Format{}, &file, schema, batch)
@@ -84,24 +84,24 @@ func TestValuesUnderNullsAreLeftOut(t *testing.T) {
 func TestWrongBatchesAndBlocksAreRefused(t *testing.T) {
 	schema := formattest.Schema("a bigint")
 	w, err := orc.Format{}.Create(io.Discard, schema)
-	check(t, err)
+	tabletest.OK(t, err)
 	batch := formattest.Batch(nil, formattest.Schema("a int"), [][]any{{1}})
 	defer batch.Release()
-	wantError(t, w.Write(batch), "column a", "int64, not int32")
+	tabletest.Fails(t, w.Write(batch), "column a", "int64, not int32")
 
 	union := formattest.Schema("u uniontype<int,string>")
 	untagged := formattest.Batch(nil, union, [][]any{{[]any{int8(2), nil, nil}}})
 	defer untagged.Release()
-	wantError(t, orc.Format{}.Check(union, untagged, format.Env{}), "field u", "tag")
+	tabletest.Fails(t, orc.Format{}.Check(union, untagged, format.Env{}), "field u", "tag")
 
 	e, err := orc.Format{Compression: orc.Snappy}.NewEncoder(schema, format.Env{})
-	check(t, err)
+	tabletest.OK(t, err)
 	block, err := e.Finish()
-	check(t, err)
+	tabletest.OK(t, err)
 	file, err := orc.Format{}.NewWriter(io.Discard, schema, format.Env{})
-	check(t, err)
-	wantError(t, file.Append(block), "another format")
-	wantError(t, file.Close(), "another format")
+	tabletest.OK(t, err)
+	tabletest.Fails(t, file.Append(block), "another format")
+	tabletest.Fails(t, file.Close(), "another format")
 }
 
 func TestStatistics(t *testing.T) {
@@ -133,7 +133,7 @@ func TestStatistics(t *testing.T) {
 		var got []meta.Stats
 		for _, message := range file.Stats {
 			s, err := meta.ParseStats(message)
-			check(t, err)
+			tabletest.OK(t, err)
 			got = append(got, s)
 		}
 		if diff := cmp.Diff(want, got, cmpopts.EquateNaNs()); diff != "" {
@@ -158,7 +158,7 @@ func TestDictionaryOnlyWhereItPays(t *testing.T) {
 	formattest.Equal(t, read(t, data, format.ReadOptions{}), rows)
 	s := tail(t, data).Stripes[0]
 	footer, err := meta.ParseStripeFooter(data[s.Offset+s.IndexLength+s.DataLength:][:s.FooterLength])
-	check(t, err)
+	tabletest.OK(t, err)
 	want := []meta.Encoding{{}, {Kind: meta.DictionaryV2, DictionarySize: 7}, {Kind: meta.DirectV2}, {Kind: meta.DirectV2}, {Kind: meta.DictionaryV2, DictionarySize: 2000}}
 	if diff := cmp.Diff(want, footer.Encodings); diff != "" {
 		t.Error(diff)
@@ -179,11 +179,11 @@ func TestMemoryIsWhatEncodersHold(t *testing.T) {
 			encoders, claimed, before := make([]format.Encoder, 30), int64(0), heap()
 			for i := range encoders {
 				e, err := orc.Format{}.NewEncoder(w.schema, format.Env{})
-				check(t, err)
+				tabletest.OK(t, err)
 				if e.Memory() != 0 {
 					t.Errorf("a new encoder holds %d bytes", e.Memory())
 				}
-				check(t, e.Write(batch))
+				tabletest.OK(t, e.Write(batch))
 				encoders[i], claimed = e, claimed+e.Memory()
 			}
 			held := heap() - before
@@ -205,14 +205,5 @@ func TestWriterCutsStripes(t *testing.T) {
 	writeAll(t, orc.Format{Compression: orc.None, StripeSize: 128 << 10}, &file, w.schema, w.batches(t, w.rows)...)
 	if got := tail(t, file.Bytes()); got.Rows != 50_000 || len(got.Stripes) != 4 {
 		t.Errorf("%d rows in %d stripes", got.Rows, len(got.Stripes))
-	}
-}
-
-func wantError(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("got the error %v, want one with %q", err, part)
-		}
 	}
 }
