@@ -25,7 +25,7 @@ type leafReader struct {
 	unread        int64  // levels in pages yet to be opened
 	dictionary    []byte // what convert made of it, or else its page
 	spans         []byte // as span, for a dictionary of text or binary
-	entries       int
+	longest       uint32 // of the spans
 	hasDictionary bool
 
 	// The page.

@@ -66,6 +66,9 @@ func findSpans(spans []span, page []byte, width int) int {
 
 // appendText appends the spans of a page: those at indices, or all if that is nil.
 func (l *leafReader) appendText(page []byte, spans []span, indices []uint32) error {
+	if indices != nil && l.longest <= 16 {
+		return l.appendShortText(page, spans, indices)
+	}
 	if indices != nil {
 		l.bytes = resize(l.bytes, 8*len(indices))
 		picked := view[span](l.bytes)
@@ -91,6 +94,30 @@ func (l *leafReader) appendText(page []byte, spans []span, indices []uint32) err
 	return nil
 }
 
+// appendShortText takes one pass, where every value fits a single move.
+func (l *leafReader) appendShortText(page []byte, spans []span, indices []uint32) error {
+	room, err := l.grow(&l.values, 4*len(indices))
+	if err != nil {
+		return err
+	}
+	end := len(l.text)
+	if _, err := l.grow(&l.text, len(indices)*int(l.longest)); err != nil {
+		return err
+	}
+	offsets, text := view[int32](room)[:len(indices)], l.text[:cap(l.text)]
+	for i, index := range indices {
+		if int(index) >= len(spans) {
+			return errValues
+		}
+		from := int(spans[index].from)
+		*(*[16]byte)(text[end : end+16]) = *(*[16]byte)(page[from : from+16])
+		end += int(spans[index].length)
+		offsets[i] = int32(end)
+	}
+	l.text = text[:end]
+	return nil
+}
+
 // copySpans packs spans of src into dst. Both have slack.
 func copySpans(dst, src []byte, spans []span) {
 	end := 0
@@ -113,13 +140,13 @@ func (l *leafReader) readDictionary(header *meta.DictionaryPageHeader, page []by
 	if least == 0 {
 		least = 4
 	}
-	l.entries = int(header.NumValues)
-	if l.entries < 0 || l.entries*least > len(page) {
+	entries := int(header.NumValues)
+	if entries < 0 || entries*least > len(page) {
 		return errValues
 	}
 	l.dictionary, l.spans, l.hasDictionary = l.dictionary[:0], l.spans[:0], true
 	if l.convert != nil {
-		out, err := l.pages.grow(&l.dictionary, l.entries*l.width)
+		out, err := l.pages.grow(&l.dictionary, entries*l.width)
 		if err == nil && l.convert(out, page) < 0 {
 			return errValues
 		}
@@ -130,11 +157,17 @@ func (l *leafReader) readDictionary(header *meta.DictionaryPageHeader, page []by
 		return err
 	}
 	copy(kept, page)
-	spans, err := l.pages.grow(&l.spans, 8*l.entries)
-	if err == nil && findSpans(view[span](spans), kept, l.stored) < 0 {
+	spans, err := l.pages.grow(&l.spans, 8*entries)
+	if err != nil {
+		return err
+	} else if findSpans(view[span](spans), kept, l.stored) < 0 {
 		return errValues
 	}
-	return err
+	l.longest = 0
+	for _, s := range view[span](spans) {
+		l.longest = max(l.longest, s.length)
+	}
+	return nil
 }
 
 func (l *leafReader) readIndexed(n int) error {
