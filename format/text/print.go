@@ -40,7 +40,7 @@ func (s *syntax) newPlace(inside string) *place {
 			p.special[c] = true
 		}
 	}
-	const spelling = "0123456789+-.: ENaInfitytruefals"
+	const spelling = "0123456789+-.: ENaInfityruels"
 	for _, c := range []byte(spelling) {
 		p.plain = p.plain && !p.special[c]
 	}

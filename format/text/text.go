@@ -76,7 +76,7 @@ func ParseOptions(properties map[string]string) (Format, error) {
 		return found
 	}
 	f.FieldDelimiter = delimiter("field.delim", "serialization.format")
-	f.CollectionDelimiter = delimiter("collection.delim", "colelction.delim") //nolint:misspell // Hive's, up to 2.3
+	f.CollectionDelimiter = delimiter("collection.delim", "colelction.delim") // misspelled up to Hive 2.3
 	f.MapKeyDelimiter = delimiter("mapkey.delim")
 	if value, ok := s.Raw("escape.delim"); ok {
 		f.Escape = cmp.Or(parseByte(value), `\`)

@@ -215,14 +215,14 @@ func TestLimits(t *testing.T) {
 
 func TestParseOptions(t *testing.T) {
 	f, err := text.ParseOptions(map[string]string{
-		"serialization.format": "9", "colelction.delim": "||", "mapkey.delim": "þ", "escape.delim": "", //nolint:misspell // Hive's
+		"serialization.format": "9", "colelction.delim": "||", "mapkey.delim": "þ", "escape.delim": "",
 		"serialization.null.format": "", "timestamp.formats": `MMM d\, yyyy,millis`, "text.compression": "GZIP", "owner": "me",
 	})
 	got := fmt.Sprintf("%q", []any{f.FieldDelimiter, f.CollectionDelimiter, f.MapKeyDelimiter, f.Escape, *f.Null, f.TimestampFormats, f.Extension()})
 	if want := `["\t" "|" "\xfe" "\\" "" ["MMM d, yyyy" "millis"] ".txt.gz"]`; got != want || err != nil {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	_, err = text.ParseOptions(map[string]string{"serialization.encoding": "GBK", "line.delim": ";", "field.delim": "10", "text.compresion": "gzip"}) //nolint:misspell // on purpose
+	_, err = text.ParseOptions(map[string]string{"serialization.encoding": "GBK", "line.delim": ";", "field.delim": "10", "text.compresion": "gzip"})
 	for _, want := range []string{"GBK", "line.delim", "field delimiter", "text.compression"} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want it to name %s", err, want)

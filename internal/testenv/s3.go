@@ -1,7 +1,11 @@
 package testenv
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strconv"
 )
 
@@ -17,7 +21,7 @@ type S3 struct {
 // StartS3 starts a store. It needs SeaweedFS.
 func StartS3(t T) *S3 {
 	t.Helper()
-	dir, port := t.TempDir(), Port(t)
+	dir, port := t.TempDir(), seaweedPorts(t)
 	s := &S3{Endpoint: "http://" + Addr(port), AccessKey: "tester", SecretKey: "tester-secret"}
 	users := WriteFile(t, dir, "users.json", fmt.Sprintf(`{"identities": [{"name": "tester",
 		"credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "Write", "List", "Tagging"]}]}`,
@@ -27,10 +31,34 @@ func StartS3(t T) *S3 {
 		"-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0",
 		"-s3", "-s3.config=" + users, "-s3.port=" + strconv.Itoa(port), "-s3.port.iceberg=0",
 	}
-	for _, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, fmt.Sprintf("-%s=%d", name, Port(t)))
+	for i, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+		args = append(args, fmt.Sprintf("-%s=%d", name, port+1+i))
 	}
 	s.Process = Start(t, SeaweedFS.Command(t, "weed", args...))
 	s.WaitPort(port)
 	return s
+}
+
+// seaweedPorts reserves ten ports across the whole machine, and returns the
+// first. SeaweedFS names Unix sockets in /tmp after its ports, so two servers
+// with the same ports would reach each other even from separate namespaces.
+func seaweedPorts(t T) int {
+	t.Helper()
+	for first := 10_000; first < 20_000; first += 10 {
+		claim := fmt.Sprint("/tmp/hivepipe-seaweedfs-", first)
+		if err := os.Mkdir(claim, 0o700); errors.Is(err, fs.ErrExist) {
+			continue
+		} else if err != nil {
+			t.Fatalf("reserve ports: %v", err)
+		}
+		t.Cleanup(func() {
+			sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d?.sock", first/10))
+			for _, path := range append(sockets, claim) {
+				_ = os.Remove(path)
+			}
+		})
+		return first
+	}
+	t.Fatalf("no ports are free; remove /tmp/hivepipe-seaweedfs-*")
+	return 0
 }

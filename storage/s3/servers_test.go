@@ -9,12 +9,14 @@ import (
 	"io/fs"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/storage"
 	"github.com/hivepipe/hivepipe/storage/storagetest"
@@ -28,7 +30,7 @@ func start(t testing.TB) (*FS, Config) {
 	s := open(t, c)
 	server.WaitFor(func() error {
 		_, _ = s.client.CreateBucket(t.Context(), &awss3.CreateBucketInput{Bucket: new("lake")})
-		return s.WriteFile(t.Context(), "s3://lake/ready", []byte("ready"))
+		return s.WriteFile(t.Context(), "s3://lake/ready", make([]byte, 1<<20)) // large enough to need a volume
 	})
 	return s, c
 }
@@ -64,11 +66,18 @@ func stage(t testing.TB, s *FS, staging, dest string, data []byte) io.Closer {
 
 func TestRealStore(t *testing.T) {
 	s, c := start(t)
-	t.Run("Contract", func(t *testing.T) {
-		c := c
-		c.Memory = 1 << 20 // so that parts spill
-		storagetest.Run(t, func(t *testing.T) (storage.FS, string) { return open(t, c), "s3a://lake/" + t.Name() })
+	// SeaweedFS makes racing writers sleep for seconds, so the rest runs meanwhile.
+	var contract sync.WaitGroup
+	defer contract.Wait()
+	contract.Go(func() {
+		t.Run("Contract", func(t *testing.T) {
+			c := c
+			c.Memory = 1 << 20 // so that parts spill
+			storagetest.Run(t, func(t *testing.T) (storage.FS, string) { return open(t, c), "s3a://lake/" + t.Name() })
+		})
 	})
+
+	t.Run("KilledJobsLandEachMessageOnce", func(t *testing.T) { killedJobs(t, s, 17) })
 
 	t.Run("AnyReplyMayBeLost", func(t *testing.T) {
 		for nth := int64(1); ; nth++ {
@@ -93,11 +102,7 @@ func TestRealStore(t *testing.T) {
 		stage(t, s, "s3://lake/crash/_s/1/b", "s3://lake/crash/b", make([]byte, 8<<20))
 		stage(t, s, "s3://lake/crash/_s/2/b2", "s3://lake/crash/b2", nil)
 		must(t, open(t, c).RemoveAll(t.Context(), "s3://lake/crash/_s/1"))
-		out, err := s.client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: new("lake"), Prefix: new("crash/")})
-		must(t, err)
-		if len(out.Uploads) != 1 || *out.Uploads[0].Key != "crash/b2" {
-			t.Errorf("%d uploads are left, want only the live writer's", len(out.Uploads))
-		}
+		tabletest.Same(t, uploads(t, s, "crash/"), "crash/b2")
 	})
 
 	t.Run("StaleWriterBringsNothingBack", func(t *testing.T) {
@@ -111,6 +116,11 @@ func TestRealStore(t *testing.T) {
 		if _, statErr := s.Stat(t.Context(), "s3://lake/stale/a"); !missing(err) || !missing(statErr) {
 			t.Errorf("completing again = %v, and then Stat = %v", err, statErr)
 		}
+	})
+
+	t.Run("NewerRecordIsRefused", func(t *testing.T) {
+		must(t, s.writeRecord(t.Context(), object{"lake", "newer/_s/a"}, record{Version: recordVersion + 1}))
+		tabletest.Fails(t, s.Publish(t.Context(), "s3://lake/newer/_s/a", "s3://lake/newer/a"), "version 2", "upgrade")
 	})
 
 	t.Run("WrongSecretIsFinalAndHidden", func(t *testing.T) {

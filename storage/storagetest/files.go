@@ -19,7 +19,7 @@ func (s suite) racingForParents() {
 		}
 		return s.fs.WriteFile(s.Context(), s.at("a/b/c/"+strconv.Itoa(i)), nil)
 	})...))
-	s.lists("a/b/c", "1", "3", "5", "7")
+	s.lists("a/b/c", "1", "3")
 	s.ok(errors.Join(race(func(int) error { return s.fs.RemoveAll(s.Context(), s.at("a")) })...))
 	s.absent("a")
 }
@@ -40,8 +40,8 @@ func (s suite) readAt() {
 	if f.Size() != 10 || !storage.Same(f.Name(), s.at("a")) {
 		s.Errorf("opened %s of %d bytes, want %s of 10", f.Name(), f.Size(), s.at("a"))
 	}
-	reads := [racers]struct{ off, n int }{{0, 10}, {0, 1}, {3, 4}, {9, 1}, {5, 0}, {8, 5}, {10, 1}, {99, 1}}
-	s.ok(errors.Join(race(func(i int) error {
+	reads := [2 * racers]struct{ off, n int }{{0, 10}, {0, 1}, {3, 4}, {9, 1}, {5, 0}, {8, 5}, {10, 1}, {99, 1}}
+	read := func(i int) error {
 		off, p := reads[i].off, make([]byte, reads[i].n)
 		want := data[min(off, 10):min(off+len(p), 10)]
 		n, err := f.ReadAt(p, int64(off))
@@ -50,7 +50,8 @@ func (s suite) readAt() {
 			return fmt.Errorf("ReadAt(%d bytes, %d) = %q, %v; want %q", len(p), off, p[:n], err, want) //nolint:errorlint // err may be nil
 		}
 		return nil
-	})...))
+	}
+	s.ok(errors.Join(race(func(i int) error { return errors.Join(read(i), read(racers+i)) })...))
 	_, err = f.ReadAt(make([]byte, 1), -1)
 	s.fails(err, nil)
 	s.ok(f.Close())

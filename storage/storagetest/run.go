@@ -135,7 +135,7 @@ func (s suite) lists(dir string, want ...string) []storage.Info {
 	return infos
 }
 
-const racers = 8
+const racers = 4
 
 // race starts the calls together, and returns their errors.
 func race(call func(i int) error) []error {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
 	"github.com/hivepipe/hivepipe/storage"
 )
@@ -162,7 +163,8 @@ func (s suite) createOnce() {
 func (s suite) racingCreators() {
 	data := func(i int) []byte { return slices.Repeat([]byte{'a' + byte(i)}, 20_000) }
 	rounds := []string{"1", "2", "3"}
-	for _, round := range rounds {
+	var wg sync.WaitGroup
+	play := func(round string) {
 		dir, winners := "journal/"+round, 0
 		seen := make([][]byte, racers)
 		errs := race(func(i int) error {
@@ -183,7 +185,13 @@ func (s suite) racingCreators() {
 		if winners != 1 {
 			s.Errorf("round %s has %d winners, want 1", round, winners)
 		}
-		s.lists(dir, "entry")
+	}
+	for _, round := range rounds {
+		wg.Go(func() { play(round) })
+	}
+	wg.Wait()
+	for _, round := range rounds {
+		s.lists("journal/"+round, "entry")
 	}
 	s.lists("journal", rounds...)
 }
