@@ -58,7 +58,7 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 	var exited <-chan struct{}
 	p.monitor.update(func(*commit.Instance) { exited = p.monitor.exited })
 	backoff := retry.Backoff{Min: time.Millisecond, Max: time.Second}
-	var goals map[string]int64
+	goals := map[string]int64{}
 	for {
 		answer, whole := make(chan bool, 1), false
 		select {
@@ -74,13 +74,7 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		status := p.Status()
-		if whole = whole && status.Instance.Trouble == ""; whole && goals == nil {
-			goals = ends(status)
-		}
-		if whole && !slices.ContainsFunc(status.Splits, func(s commit.SplitStatus) bool {
-			return s.Pipeline == status.Instance.Pipeline && s.Offset < goals[s.ID]
-		}) {
+		if status := p.Status(); whole && status.Instance.Trouble == "" && reached(status, goals) {
 			return nil
 		}
 		if err := backoff.Wait(ctx); err != nil {
@@ -89,13 +83,20 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 	}
 }
 
-// ends returns where the splits that the pipeline reads end.
-func ends(status commit.Status) map[string]int64 {
-	goals := map[string]int64{}
+// reached reports whether every split that the pipeline reads has come to its
+// goal, which is where the split ended when that was first known.
+func reached(status commit.Status, goals map[string]int64) bool {
+	all := true
 	for _, s := range status.Splits {
-		if s.Pipeline == status.Instance.Pipeline && s.Claimed {
-			goals[s.ID] = s.Offset + s.Lag
+		if s.Pipeline != status.Instance.Pipeline || !s.Claimed {
+			continue
 		}
+		goal, known := goals[s.ID]
+		if !known && s.Lag >= 0 {
+			goal, known = s.Offset+s.Lag, true
+			goals[s.ID] = goal
+		}
+		all = all && known && s.Offset >= goal
 	}
-	return goals
+	return all
 }
