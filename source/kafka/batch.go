@@ -1,0 +1,168 @@
+package kafka
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// batch is one entry of a log as it is stored and sent: a record batch, or in
+// the formats before 2 a message, which may wrap others. Its methods read the
+// header, whose presence [scan] has checked.
+type batch []byte
+
+// Places in the header. All formats agree up to the magic byte.
+const (
+	atLength      = 8
+	atLeaderEpoch = 12 // the length counts from here
+	atMagic       = 16
+	atChecksum    = 17
+	atAttributes  = 21 // the checksum covers the rest
+	atLastDelta   = 23
+	atFirstTime   = 27
+	atMaxTime     = 35
+	atProducer    = 43
+	atCount       = 57
+	atRecords     = 61
+
+	atOldAttributes = 17
+	oldHeaderSize   = 26 // with no time, key or value
+)
+
+// Bits of the attributes, above the codec.
+const (
+	appendTimeBit    = 1 << 3
+	transactionalBit = 1 << 4
+	controlBit       = 1 << 5
+)
+
+func (b batch) int32(at int) int32 { return int32(binary.BigEndian.Uint32(b[at:])) }
+func (b batch) int64(at int) int64 { return int64(binary.BigEndian.Uint64(b[at:])) }
+func (b batch) old() bool          { return b[atMagic] < 2 }
+func (b batch) baseOffset() int64  { return b.int64(0) }
+func (b batch) codec() codec       { return codec(b.attributes() & 7) }
+
+func (b batch) attributes() byte {
+	if b.old() {
+		return b[atOldAttributes]
+	}
+	return b[atAttributes+1]
+}
+
+// lastOffset is unchanged by compaction, even if that message is gone.
+func (b batch) lastOffset() int64 {
+	if b.old() {
+		return b.baseOffset()
+	}
+	return b.baseOffset() + int64(b.int32(atLastDelta))
+}
+
+func (b batch) count() int {
+	if b.old() {
+		return 1
+	}
+	return int(b.int32(atCount))
+}
+
+// firstBatch returns the first of batches that were scanned.
+func firstBatch(batches []byte) batch {
+	return batches[:atLeaderEpoch+int(batch(batches).int32(atLength))]
+}
+
+// measure returns the size of the batch that data begins with. That may be
+// more than len(data), and is zero if too little is there to tell.
+func measure(data []byte, limit int64) (int, error) {
+	if len(data) < atLeaderEpoch {
+		return 0, nil
+	}
+	b := batch(data)
+	size := atLeaderEpoch + int64(b.int32(atLength))
+	switch {
+	case size > limit:
+		return 0, fmt.Errorf("it has %d bytes, and MaxBatchBytes is %d", size, limit)
+	case size < oldHeaderSize:
+		return 0, errTruncated
+	case size > int64(len(data)):
+	case b[atMagic] > 2:
+		return 0, fmt.Errorf("its format is version %d, and the newest known is 2", b[atMagic])
+	case !b.old() && size < atRecords:
+		return 0, errTruncated
+	case b.lastOffset() < b.baseOffset() || b.lastOffset() == math.MaxInt64:
+		return 0, errors.New("its offsets are out of order")
+	}
+	return int(size), nil
+}
+
+var errTruncated = errors.New("it is shorter than its contents")
+
+func badBatch(offset int64, cause error) error {
+	return fmt.Errorf("the batch at offset %d cannot be read: %w", offset, cause)
+}
+
+// scanned is what a response holds for one partition.
+type scanned struct {
+	batches  []byte  // whole, and each with an offset in the range asked for
+	aborted  []int64 // the base offsets of those in aborted transactions
+	next     int64
+	cutShort int // the size of a last batch that did not fit
+}
+
+// scan finds the batches with offsets from from up to stop. It reads headers
+// only, and leaves the work on their contents to be shared out.
+//
+// A broker sends aborted data even to one who asks for committed data, with a
+// list of where each aborted transaction began. Each lasts until its marker.
+func scan(data []byte, from, stop int64, aborts []kmsg.FetchResponseTopicPartitionAbortedTransaction, limit int64) (scanned, error) {
+	slices.SortFunc(aborts, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	aborting := map[int64]bool{}
+	s := scanned{next: from}
+	begin, end := 0, 0
+	for s.next < stop {
+		size, err := measure(data[end:], limit)
+		if err != nil {
+			return s, badBatch(s.next, err)
+		}
+		if size == 0 || size > len(data)-end {
+			s.cutShort = size
+			break
+		}
+		b := batch(data[end : end+size])
+		last := b.lastOffset()
+		for ; len(aborts) > 0 && aborts[0].FirstOffset <= last; aborts = aborts[1:] {
+			aborting[aborts[0].ProducerID] = true
+		}
+		if len(aborting) > 0 && !b.old() && b.attributes()&transactionalBit != 0 && aborting[b.int64(atProducer)] {
+			if b.attributes()&controlBit == 0 {
+				s.aborted = append(s.aborted, b.baseOffset())
+			} else if b.aborts() {
+				delete(aborting, b.int64(atProducer))
+			}
+		}
+		switch {
+		case last >= s.next:
+			s.next = min(last+1, stop)
+		case begin == end:
+			begin += size
+		default:
+			return s, badBatch(s.next, errors.New("its offsets are out of order"))
+		}
+		end += size
+	}
+	s.batches = data[begin:end]
+	return s, nil
+}
+
+// aborts reports whether a control batch holds an abort marker. Its key is a
+// version and a type, in which zero means abort.
+func (b batch) aborts() bool {
+	var m message
+	_, _, _, ok := m.parse(b[atRecords:])
+	return ok && len(m.key) >= 4 && m.key[2]|m.key[3] == 0
+}

@@ -1,0 +1,247 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/source"
+)
+
+// decoder turns the messages of one partition into a batch. One goroutine
+// uses it at a time.
+type decoder struct {
+	*plan
+	walker
+	values   format.Decoder
+	keys     format.Decoder // nil if keys are not decoded
+	metadata []metadataColumn
+	clock    literal.Parser
+	headers  []header
+
+	partition partitionID
+	offsets   []int64 // of each row
+	keyRows   []int32 // each row's row among the keys, or -1
+	keyCount  int32
+	rejects   []source.Reject
+	skipped   int
+}
+
+type metadataColumn struct {
+	*attribute
+	index   int
+	builder *column.Builder
+}
+
+func (p *plan) newDecoder() (d *decoder, err error) {
+	d = &decoder{plan: p, walker: newWalker(p.src.MaxBatchBytes), clock: literal.Parser{Zone: p.env.Zone}}
+	if d.values, err = p.src.Format.NewDecoder(p.value, p.env); err != nil {
+		return nil, err
+	}
+	if p.src.Key.Format != nil {
+		if d.keys, err = p.src.Key.Format.NewDecoder(p.key, p.env); err != nil {
+			d.values.Release()
+			return nil, fmt.Errorf("key: %w", err)
+		}
+	}
+	for i, o := range p.origins {
+		if o.attribute != nil {
+			d.metadata = append(d.metadata, metadataColumn{o.attribute, i, column.NewBuilder(p.env.Allocator, p.schema[i].Type)})
+		}
+	}
+	return d, nil
+}
+
+func (d *decoder) release() {
+	d.values.Release()
+	if d.keys != nil {
+		d.keys.Release()
+	}
+	for _, c := range d.metadata {
+		c.builder.Release()
+	}
+	d.close()
+}
+
+func (d *decoder) addChunk(ctx context.Context, c chunk) error {
+	d.in, d.out = 0, 0
+	defer d.shrink()
+	err := d.walk(&c.segment, func(m *message) error {
+		if d.out > maxBatchLimit {
+			// The next session starts with small chunks again.
+			return fmt.Errorf("%w: its batches decompress to far more than those before", source.ErrUnavailable)
+		}
+		return d.add(ctx, m)
+	})
+	if d.in > 0 {
+		c.cursor.expansion.Store(int32(min(d.out/d.in+1, 1<<10)))
+	}
+	return err
+}
+
+// add adds the rows of a message. An error is not the message's fault.
+func (d *decoder) add(ctx context.Context, m *message) error {
+	if len(m.value) == 0 {
+		d.skipped++
+		return nil
+	}
+	// Metadata and keys go first, since a format cannot take a row back.
+	first := len(d.offsets)
+	fault := d.addMetadata(m)
+	keyRow := int32(-1)
+	if fault == nil && d.keys != nil && len(m.key) > 0 {
+		var err error
+		if keyRow, fault, err = d.addKey(ctx, m); err != nil {
+			return formatFailure(m, err)
+		}
+	}
+	rows := 0
+	if fault == nil || fault.Kept {
+		var err error
+		if rows, err = d.values.Decode(ctx, m.value); err != nil {
+			valueFault, ok := errors.AsType[*format.RecordError](err)
+			if !ok {
+				return formatFailure(m, err)
+			}
+			if fault == nil || !valueFault.Kept {
+				fault = valueFault
+			}
+		}
+	}
+
+	for i := range rows {
+		if i > 0 {
+			d.addMetadata(m)
+		}
+		d.offsets = append(d.offsets, m.offset)
+		if d.keys != nil {
+			d.keyRows = append(d.keyRows, keyRow)
+		}
+	}
+	if rows == 0 {
+		for _, c := range d.metadata {
+			c.builder.Truncate(first)
+		}
+	}
+	if fault != nil {
+		cause := *fault
+		cause.Kept = cause.Kept && rows > 0
+		d.rejects = append(d.rejects, source.Reject{Place: d.partition.String(), Record: m.record(), Cause: &cause})
+	} else if rows == 0 {
+		d.skipped++
+	}
+	return nil
+}
+
+// formatFailure returns the error for a format that failed by no fault of the
+// message, such as one whose schema registry is down.
+func formatFailure(m *message, err error) error {
+	if errors.Is(err, format.ErrUnavailable) {
+		return fmt.Errorf("offset %d: %w: %w", m.offset, source.ErrUnavailable, err)
+	}
+	return fmt.Errorf("offset %d: %w", m.offset, err)
+}
+
+func (d *decoder) addMetadata(m *message) *format.RecordError {
+	for _, c := range d.metadata {
+		if err := c.add(d, c.builder, m); err != nil {
+			return &format.RecordError{Field: d.schema[c.index].Name, Err: err}
+		}
+	}
+	return nil
+}
+
+// addKey decodes a message's key, and returns its row or -1. A key that the
+// format was told to ignore leaves the message its row.
+func (d *decoder) addKey(ctx context.Context, m *message) (row int32, fault *format.RecordError, err error) {
+	rows, err := d.keys.Decode(ctx, m.key)
+	row = -1
+	if d.keyCount += int32(rows); rows == 1 {
+		row = d.keyCount - 1
+	}
+	if rows > 1 {
+		return row, &format.RecordError{Err: fmt.Errorf("the key holds %d rows", rows)}, nil
+	}
+	if cause, ok := errors.AsType[*format.RecordError](err); ok {
+		return row, &format.RecordError{Err: fmt.Errorf("key: %w", cause), Kept: cause.Ignored, Ignored: cause.Ignored}, nil
+	}
+	return row, nil, err
+}
+
+// flush returns what was added, and leaves d empty.
+func (d *decoder) flush() source.Batch {
+	batch := source.Batch{Rejects: d.rejects, Skipped: d.skipped}
+	values := d.values.Flush()
+	defer values.Release()
+	var keys arrow.RecordBatch
+	if d.keys != nil {
+		keys = d.keys.Flush()
+		defer keys.Release()
+	}
+	if len(d.offsets) > 0 {
+		batch.Rows, batch.Offsets, batch.Zoned = d.assemble(values, keys), slices.Clone(d.offsets), d.zoned()
+	}
+	d.offsets, d.keyRows, d.keyCount, d.rejects, d.skipped = d.offsets[:0], d.keyRows[:0], 0, nil, 0
+	return batch
+}
+
+func (d *decoder) assemble(values, keys arrow.RecordBatch) arrow.RecordBatch {
+	columns := make([]arrow.Array, len(d.schema))
+	for _, c := range d.metadata {
+		columns[c.index] = c.builder.NewArray()
+	}
+	for i, o := range d.origins {
+		switch {
+		case o.key >= 0 && o.value >= 0:
+			columns[i] = d.coalesce(d.schema[i].Type, values.Column(o.value), keys.Column(o.key))
+		case o.key >= 0:
+			columns[i] = column.Take(d.env.Allocator, d.schema[i].Type, keys.Column(o.key), d.keyRows)
+		case o.value >= 0:
+			columns[i] = values.Column(o.value)
+			columns[i].Retain()
+		}
+	}
+	rows := array.NewRecordBatch(d.arrow, columns, int64(len(d.offsets)))
+	for _, c := range columns {
+		c.Release()
+	}
+	return rows
+}
+
+// coalesce returns the values, with the keys in place of NULLs.
+func (d *decoder) coalesce(t catalog.Type, values, keys arrow.Array) arrow.Array {
+	b := column.NewBuilder(d.env.Allocator, t)
+	for i, j := 0, 0; i < values.Len(); i = j {
+		for j < values.Len() && values.IsNull(j) == values.IsNull(i) {
+			j++
+		}
+		if values.IsNull(i) {
+			b.AppendIndices(keys, d.keyRows[i:j])
+		} else {
+			b.AppendRange(values, i, j)
+		}
+	}
+	return b.NewArray()
+}
+
+// zoned names the timestamp columns just flushed that hold only instants.
+func (d *decoder) zoned() (names []string) {
+	reported := func(by format.Decoder, schema catalog.Schema, i int) bool {
+		reporter, ok := by.(format.ZoneReporter)
+		return i < 0 || ok && slices.Contains(reporter.Zoned(), schema[i].Name)
+	}
+	for i, o := range d.origins {
+		if d.schema[i].Type.Kind == catalog.Timestamp && reported(d.values, d.value, o.value) && reported(d.keys, d.key, o.key) {
+			names = append(names, d.schema[i].Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,71 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+
+	kafkago "github.com/segmentio/kafka-go"
+
+	"github.com/hivepipe/hivepipe/source"
+)
+
+var (
+	// ErrLost is wrapped by the error for a position that is no longer in the
+	// log, because of retention or truncation. See Source.SkipLost.
+	ErrLost = errors.New("messages were lost")
+	// ErrRecreated is wrapped by the error for a position in a topic that has
+	// since been deleted and created again. See Source.RestartRecreated.
+	ErrRecreated = errors.New("the topic was deleted and created again")
+)
+
+// fatalError marks an error that no retry can mend.
+type fatalError struct{ error }
+
+func (e fatalError) Unwrap() error { return e.error }
+
+func fatalf(format string, args ...any) error { return fatalError{fmt.Errorf(format, args...)} }
+
+// unavailable turns trouble that has gone on for too long into the error at
+// which a pipeline backs off.
+func unavailable(err error) error { return fmt.Errorf("kafka: %w: %w", source.ErrUnavailable, err) }
+
+// brokerError returns the error for a code in a response, or nil.
+func brokerError(code int16) error {
+	if code == 0 {
+		return nil
+	}
+	return kafkago.Error(code)
+}
+
+// transient reports whether err may pass by itself. All trouble with the
+// network may, but not a refusal by TLS or SASL.
+func transient(err error) bool {
+	if _, ok := errors.AsType[fatalError](err); ok {
+		return false
+	}
+	if code, ok := errors.AsType[kafkago.Error](err); ok {
+		switch code {
+		case kafkago.Unknown, kafkago.BrokerNotAvailable, kafkago.ReplicaNotAvailable, kafkago.IllegalGeneration,
+			kafkago.UnknownMemberId, kafkago.RebalanceInProgress, kafkago.MemberIDRequired:
+			return true
+		}
+		return code.Temporary()
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	alert := op != nil && op.Op == "remote error"
+	// kafka-go has no type for this one.
+	needsTLS := strings.Contains(err.Error(), "appears to be expecting TLS")
+	return !untrusted && !notTLS && !alert && !needsTLS
+}
+
+// hungUp reports whether the broker closed the connection.
+func hungUp(err error) bool {
+	op, _ := errors.AsType[*net.OpError](err)
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || op != nil && op.Op != "dial" && !op.Timeout()
+}

@@ -1,0 +1,300 @@
+package kafka
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	kafkago "github.com/segmentio/kafka-go"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/hivepipe/hivepipe/source"
+)
+
+// Sharing tunes the consumer group that the instances of one job join to deal
+// out partitions. No offsets are committed to it.
+type Sharing struct {
+	// Group is its id. Empty means "<Source.Group>.hivepipe.<job>", where the
+	// job is the table and pipeline. No other job may use it.
+	Group string
+	// SessionTimeout is how long the others wait for an instance that has
+	// died. Zero means 10 s. Brokers accept 6 s or more by default.
+	SessionTimeout time.Duration
+	// RebalanceTimeout is how long the others wait for a live instance to
+	// commit and join again. Zero means 2 min.
+	RebalanceTimeout time.Duration
+	// Heartbeat is the time between signs of life. Zero means a fifth of
+	// SessionTimeout, and at most 3 s.
+	Heartbeat time.Duration
+}
+
+// share is one generation of the group, as one member has it.
+type share struct {
+	topics layout
+	revoke context.CancelFunc
+}
+
+// member is the reader's membership of the group.
+type member struct {
+	*reader
+	Sharing
+
+	joining     sync.Mutex // guards the rest, which the heartbeat has while it runs
+	coordinator string
+	id          string
+	generation  int32
+	stopWatch   func()
+}
+
+func newMember(r *reader, consumer string) *member {
+	m := &member{reader: r, Sharing: r.src.Sharing, stopWatch: func() {}}
+	if m.Group == "" && consumer != "" {
+		// With the user's group in front, a prefixed ACL covers both.
+		if m.Group = "hivepipe." + consumer; r.src.Group != "" {
+			m.Group = r.src.Group + "." + m.Group
+		}
+	}
+	return m
+}
+
+// Join implements source.Sharer.
+func (r *reader) Join(ctx context.Context) (source.Share, error) {
+	m := r.member
+	if m.Group == "" {
+		return source.Share{}, errors.New("kafka: there is no group to join without Options.Consumer or Sharing.Group")
+	}
+	m.joining.Lock()
+	defer m.joining.Unlock()
+	m.stopWatch()
+
+	// A coordinator deals again only for a member whose metadata has changed.
+	nonce := []byte(rand.Text())
+	var topics layout
+	var mine []partitionID
+	err := r.cluster.patiently(ctx, r.src.Timeout, func() (err error) {
+		if topics, err = r.discover(ctx); err != nil {
+			return err
+		}
+		for {
+			mine, err = m.rebalance(ctx, topics, nonce)
+			if !errors.Is(err, kafkago.MemberIDRequired) && !errors.Is(err, kafkago.RebalanceInProgress) {
+				return m.explain(err)
+			}
+		}
+	})
+	if err != nil {
+		return source.Share{}, err
+	}
+
+	revoked, revoke := context.WithCancel(context.Background())
+	r.mu.Lock()
+	r.share = &share{topics, revoke}
+	r.mu.Unlock()
+	watchCtx, cancel := context.WithCancel(context.Background())
+	var wg sync.WaitGroup
+	wg.Go(func() { m.beat(watchCtx, revoke) })
+	if r.fixed == nil {
+		wg.Go(func() { m.watchTopics(watchCtx) })
+	}
+	m.stopWatch = func() {
+		revoke()
+		cancel()
+		wg.Wait()
+	}
+	splits := make([]string, len(mine))
+	for i, p := range mine {
+		splits[i] = r.splitID(p)
+	}
+	return source.Share{Splits: splits, Revoked: revoked.Done()}, nil
+}
+
+// explain names the group in an error, and forgets what the error disproves.
+func (m *member) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	m.coordinator = ""
+	switch {
+	case errors.Is(err, kafkago.UnknownMemberId):
+		m.id = ""
+	case errors.Is(err, kafkago.GroupAuthorizationFailed):
+		err = fmt.Errorf("%w (allow it, or name another in Sharing.Group)", err)
+	case errors.Is(err, kafkago.InvalidSessionTimeout):
+		err = fmt.Errorf("Sharing.SessionTimeout of %v: %w", m.SessionTimeout, err)
+	}
+	return fmt.Errorf("group %s: %w", m.Group, err)
+}
+
+func askGroup[R kmsg.Response](ctx context.Context, m *member, timeout time.Duration, req kmsg.Request) (res R, err error) {
+	if m.coordinator == "" {
+		address, err := m.cluster.coordinator(ctx, m.Group)
+		if err != nil {
+			return res, err
+		}
+		m.coordinator = address
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return call[R](ctx, m.cluster.client, m.coordinator, req)
+}
+
+// rebalance takes part in one deal, and returns this member's partitions.
+func (m *member) rebalance(ctx context.Context, topics layout, nonce []byte) ([]partitionID, error) {
+	subscription := kmsg.ConsumerMemberMetadata{Topics: slices.Sorted(maps.Keys(topics)), UserData: nonce}
+	patience := max(m.RebalanceTimeout, m.SessionTimeout) + m.src.Timeout
+	joined, err := askGroup[*kmsg.JoinGroupResponse](ctx, m, patience, &kmsg.JoinGroupRequest{
+		Group: m.Group, MemberID: m.id, ProtocolType: "consumer",
+		SessionTimeoutMillis: int32(m.SessionTimeout.Milliseconds()), RebalanceTimeoutMillis: int32(m.RebalanceTimeout.Milliseconds()),
+		Protocols: []kmsg.JoinGroupRequestProtocol{{Name: "hivepipe", Metadata: subscription.AppendTo(nil)}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	if joined.MemberID != "" {
+		m.id = joined.MemberID
+	}
+	if err := brokerError(joined.ErrorCode); err != nil {
+		return nil, err
+	}
+	m.generation = joined.Generation
+
+	req := &kmsg.SyncGroupRequest{Group: m.Group, Generation: m.generation, MemberID: m.id, ProtocolType: joined.ProtocolType, Protocol: joined.Protocol}
+	if joined.LeaderID == m.id {
+		if req.GroupAssignment, err = m.lead(ctx, topics, joined.Members); err != nil {
+			return nil, err
+		}
+	}
+	synced, err := askGroup[*kmsg.SyncGroupResponse](ctx, m, patience, req)
+	if err != nil {
+		return nil, err
+	}
+	if err := brokerError(synced.ErrorCode); err != nil {
+		return nil, err
+	}
+	var assignment kmsg.ConsumerMemberAssignment
+	if err := assignment.ReadFrom(synced.MemberAssignment); err != nil {
+		return nil, fmt.Errorf("malformed assignment: %w", err)
+	}
+	var mine []partitionID
+	for _, t := range assignment.Topics {
+		for _, index := range t.Partitions {
+			mine = append(mine, partitionID{t.Topic, index})
+		}
+	}
+	return mine, nil
+}
+
+// lead deals each topic's partitions in turn among the members that read it.
+// Members differ in their topics while a change to the job is rolled out.
+func (m *member) lead(ctx context.Context, own layout, members []kmsg.JoinGroupResponseMember) ([]kmsg.SyncGroupRequestGroupAssignment, error) {
+	readers := map[string][]int{}
+	for i, member := range members {
+		var subscription kmsg.ConsumerMemberMetadata
+		if err := subscription.ReadFrom(member.ProtocolMetadata); err != nil {
+			return nil, fmt.Errorf("malformed subscription of member %s: %w", member.MemberID, err)
+		}
+		for _, name := range subscription.Topics {
+			readers[name] = append(readers[name], i)
+		}
+	}
+	names := slices.Sorted(maps.Keys(readers))
+	topics := layout{}
+	if others := own.missing(names); len(others) > 0 {
+		var err error
+		if topics, err = m.cluster.describe(ctx, others); err != nil {
+			return nil, err
+		}
+	}
+	maps.Copy(topics, own)
+
+	assignments := make([]kmsg.ConsumerMemberAssignment, len(members))
+	loads := make([]int, len(members))
+	for _, name := range names {
+		for index := range topics[name].partitions {
+			i := slices.MinFunc(readers[name], func(a, b int) int { return loads[a] - loads[b] })
+			loads[i]++
+			a := &assignments[i]
+			if n := len(a.Topics); n == 0 || a.Topics[n-1].Topic != name {
+				a.Topics = append(a.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: name})
+			}
+			t := &a.Topics[len(a.Topics)-1]
+			t.Partitions = append(t.Partitions, int32(index))
+		}
+	}
+	deal := make([]kmsg.SyncGroupRequestGroupAssignment, len(members))
+	for i, member := range members {
+		deal[i] = kmsg.SyncGroupRequestGroupAssignment{MemberID: member.MemberID, MemberAssignment: assignments[i].AppendTo(nil)}
+	}
+	return deal, nil
+}
+
+// beat keeps the membership alive, also while a rebalance waits for it. A
+// coordinator that cannot be reached revokes nothing: reading may as well go
+// on, since the journal fences an instance that has been replaced.
+func (m *member) beat(ctx context.Context, revoke func()) {
+	failing := false
+	every(ctx, m.Heartbeat, func() bool {
+		res, err := askGroup[*kmsg.HeartbeatResponse](ctx, m, m.SessionTimeout/2, &kmsg.HeartbeatRequest{Group: m.Group, Generation: m.generation, MemberID: m.id})
+		if err == nil {
+			err = brokerError(res.ErrorCode)
+		}
+		switch {
+		case err == nil || ctx.Err() != nil:
+			failing = false
+		case errors.Is(err, kafkago.RebalanceInProgress):
+			revoke()
+		case errors.Is(err, kafkago.UnknownMemberId) || errors.Is(err, kafkago.IllegalGeneration) || !transient(err):
+			m.log.Warn("kafka group membership was lost", "error", m.explain(err))
+			revoke()
+			return false
+		default:
+			if err = m.explain(err); !failing {
+				m.log.Warn("kafka heartbeat failed; retrying", "error", err)
+			}
+			failing = true
+		}
+		return true
+	})
+}
+
+func (m *member) watchTopics(ctx context.Context) {
+	every(ctx, m.src.Discovery, func() bool {
+		_, _ = m.discover(ctx) // Splits and Read meet the same trouble, and report it
+		return true
+	})
+}
+
+// every calls do at intervals until it returns false or ctx ends.
+func every(ctx context.Context, interval time.Duration, do func() bool) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+			if !do() {
+				return
+			}
+		}
+	}
+}
+
+// leave tells the others not to wait for this member.
+func (m *member) leave() {
+	m.joining.Lock()
+	defer m.joining.Unlock()
+	if m.stopWatch(); m.id == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), m.src.Timeout/6)
+	defer cancel()
+	if _, err := askGroup[*kmsg.LeaveGroupResponse](ctx, m, m.src.Timeout, &kmsg.LeaveGroupRequest{Group: m.Group, MemberID: m.id}); err != nil {
+		m.log.Warn("kafka group could not be left, and will wait for the session to time out", "error", m.explain(err))
+	}
+}

@@ -1,0 +1,124 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// Point is a place in each partition, at which to start or stop.
+type Point struct {
+	kind    pointKind
+	millis  int64
+	offsets map[int]int64
+	orElse  *Point
+}
+
+type pointKind uint8
+
+const (
+	unset pointKind = iota
+	earliest
+	latest
+	timed
+	committed
+	specific
+)
+
+// Earliest is the oldest message that is still in the log.
+func Earliest() Point { return Point{kind: earliest} }
+
+// Latest is the end of the log, or the start of the oldest open transaction.
+func Latest() Point { return Point{kind: latest} }
+
+// At is the first message stamped t or later, or else [Latest].
+func At(t time.Time) Point { return Point{kind: timed, millis: max(t.UnixMilli(), 0)} }
+
+// Committed is the offset that Source.Group has committed, or orElse in a
+// partition where it has none. If orElse is the zero Point, that is an error.
+func Committed(orElse Point) Point { return Point{kind: committed, orElse: &orElse} }
+
+// Offsets is the given offset in each partition of a single topic. In a
+// partition that is not listed it is the group's offset, or else [Earliest].
+func Offsets(byPartition map[int]int64) Point {
+	return Point{kind: specific, offsets: maps.Clone(byPartition)}
+}
+
+func (p Point) validate(field string, s Source) error {
+	switch {
+	case p.kind == committed && s.Group == "":
+		return fmt.Errorf("%s: the group's offsets need a Group", field)
+	case p.kind == committed:
+		return p.orElse.validate(field, s)
+	case p.kind == specific && len(s.Topics) != 1:
+		return fmt.Errorf("%s: specific offsets need exactly one topic", field)
+	}
+	for partition, offset := range p.offsets {
+		if partition < 0 || offset < 0 {
+			return fmt.Errorf("%s: partition %d and offset %d must not be negative", field, partition, offset)
+		}
+	}
+	return nil
+}
+
+// A mark is a Point in one partition: an offset, or what to ask its leader for.
+type mark struct {
+	offset int64
+	seek   bool // offset is a time, or askEarliest or askLatest
+}
+
+// marks narrows p to each of the partitions.
+func (r *reader) marks(ctx context.Context, p Point, partitions []partitionID) (map[partitionID]mark, error) {
+	var known map[partitionID]int64
+	var ask int64
+	var rest Point
+	switch p.kind {
+	case earliest:
+		ask = askEarliest
+	case latest:
+		ask = askLatest
+	case timed:
+		ask = p.millis
+	case unset:
+		if r.src.Group == "" {
+			return r.marks(ctx, Earliest(), partitions)
+		}
+		return r.marks(ctx, Committed(Earliest()), partitions)
+	case specific:
+		known = map[partitionID]int64{}
+		for index, offset := range p.offsets {
+			if count := len(r.topics[r.src.Topics[0]].partitions); index >= count {
+				return nil, fmt.Errorf("kafka: an offset is given for partition %d, but topic %s has %d partitions", index, r.src.Topics[0], count)
+			}
+			known[partitionID{r.src.Topics[0], int32(index)}] = offset
+		}
+	case committed:
+		var err error
+		if known, err = r.groupOffsets(ctx, partitions); err != nil {
+			return nil, err
+		}
+		rest = *p.orElse
+	}
+
+	marks := make(map[partitionID]mark, len(partitions))
+	var others []partitionID
+	for _, id := range partitions {
+		if offset, ok := known[id]; ok {
+			marks[id] = mark{offset: offset}
+		} else if known == nil {
+			marks[id] = mark{offset: ask, seek: true}
+		} else {
+			others = append(others, id)
+		}
+	}
+	if len(others) == 0 {
+		return marks, nil
+	}
+	if p.kind == committed && rest.kind == unset {
+		return nil, fmt.Errorf("kafka: group %s has committed no offset for %v, and no other place is given", r.src.Group, others[0])
+	}
+	more, err := r.marks(ctx, rest, others)
+	maps.Copy(marks, more)
+	return marks, err
+}
