@@ -1,0 +1,191 @@
+package kafka
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/internal/truststore"
+)
+
+// parseSecurity reads Kafka's own security settings. No error quotes a secret.
+func (src *Source) parseSecurity(s *options.Set) {
+	const key = "properties.security.protocol"
+	type layers struct{ tls, sasl bool }
+	var use layers
+	stated := options.Choice(s, key, &use, map[string]layers{
+		"plaintext": {}, "ssl": {tls: true}, "sasl_plaintext": {sasl: true}, "sasl_ssl": {true, true},
+	})
+	given := false
+	read := func(name string) string {
+		value, ok := s.Raw("properties." + name)
+		given = given || ok
+		return value
+	}
+	makeTLS, makeSASL := parseTLS(s, read), parseSASL(s, read)
+	if given && !stated {
+		s.Fail(key, errors.New("it is required with ssl and sasl settings, which would otherwise have no effect"))
+	}
+	if use.tls {
+		src.TLS = makeTLS()
+	}
+	if use.sasl {
+		src.SASL = makeSASL()
+	}
+}
+
+// parseTLS reads the settings, and returns the function that opens their files.
+func parseTLS(s *options.Set, read func(string) string) func() *tls.Config {
+	const prefix = "properties.ssl."
+	trustPath, trustPassword := strings.TrimSpace(read("ssl.truststore.location")), read("ssl.truststore.password")
+	trustPEM := read("ssl.truststore.certificates")
+	keyPath, storePassword := strings.TrimSpace(read("ssl.keystore.location")), read("ssl.keystore.password")
+	keyPEM, chainPEM, keyPassword := read("ssl.keystore.key"), read("ssl.keystore.certificate.chain"), read("ssl.key.password")
+	checkHost := true
+	options.Choice(s, prefix+"endpoint.identification.algorithm", &checkHost, map[string]bool{"https": true, "": false})
+	var versions []uint16
+	options.Parse(s, prefix+"enabled.protocols", &versions, parseTLSVersions)
+	s.Accept(prefix+"truststore.type", prefix+"keystore.type", prefix+"protocol") // a store's content tells its type
+
+	return func() *tls.Config {
+		config := &tls.Config{MinVersion: tls.VersionTLS12}
+		if len(versions) > 0 {
+			config.MinVersion, config.MaxVersion = slices.Min(versions), slices.Max(versions)
+		}
+		var err error
+		if trustPEM != "" {
+			if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(tidyPEM(trustPEM)) {
+				s.Fail(prefix+"truststore.certificates", errors.New("it holds no PEM certificate"))
+			}
+		} else if trustPath != "" {
+			if config.RootCAs, err = truststore.Load(trustPath, trustPassword); err != nil {
+				s.Fail(prefix+"truststore.location", err)
+			}
+		}
+		if keyPEM != "" || chainPEM != "" || keyPath != "" {
+			key := prefix + "keystore.key"
+			var identity tls.Certificate
+			if keyPath == "" {
+				identity, err = pemIdentity(tidyPEM(chainPEM+"\n"+keyPEM), keyPassword)
+			} else {
+				key = prefix + "keystore.location"
+				identity, err = loadIdentity(keyPath, storePassword, cmp.Or(keyPassword, storePassword))
+			}
+			if config.Certificates = append(config.Certificates, identity); err != nil {
+				s.Fail(key, err)
+			}
+		}
+		if !checkHost {
+			// Go can skip the name only along with the chain, which is then ours to check.
+			config.InsecureSkipVerify, config.VerifyConnection = true, verifyChain(config.RootCAs)
+		}
+		return config
+	}
+}
+
+func parseTLSVersions(text string) (versions []uint16, _ error) {
+	for _, name := range splitList(strings.ToLower(text), ",") {
+		if version, ok := map[string]uint16{"tlsv1.2": tls.VersionTLS12, "tlsv1.3": tls.VersionTLS13}[name]; ok {
+			versions = append(versions, version)
+		}
+	}
+	if versions == nil {
+		return nil, fmt.Errorf("%q has neither TLSv1.2 nor TLSv1.3", text)
+	}
+	return versions, nil
+}
+
+func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		opts := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
+		for _, c := range state.PeerCertificates[1:] {
+			opts.Intermediates.AddCert(c)
+		}
+		if _, err := state.PeerCertificates[0].Verify(opts); err != nil {
+			return &tls.CertificateVerificationError{UnverifiedCertificates: state.PeerCertificates, Err: err}
+		}
+		return nil
+	}
+}
+
+// parseSASL reads the settings, and returns the function that checks and combines them.
+func parseSASL(s *options.Set, read func(string) string) func() SASL {
+	const mechanismKey, jaasKey = "properties.sasl.mechanism", "properties.sasl.jaas.config"
+	mechanism := strings.ToUpper(strings.TrimSpace(read("sasl.mechanism")))
+	jaas, service := read("sasl.jaas.config"), strings.TrimSpace(read("sasl.kerberos.service.name"))
+
+	return func() SASL {
+		module, settings, err := parseJAAS(jaas)
+		if err != nil {
+			s.Fail(jaasKey, err)
+			return SASL{}
+		}
+		if mechanism == "" && module == "PlainLoginModule" {
+			mechanism = "PLAIN"
+		}
+		login, wanted := Plain, "PlainLoginModule"
+		switch mechanism {
+		case "PLAIN":
+		case "SCRAM-SHA-256":
+			login, wanted = SCRAM256, "ScramLoginModule"
+		case "SCRAM-SHA-512":
+			login, wanted = SCRAM512, "ScramLoginModule"
+		case "GSSAPI", "":
+			config := KerberosConfig{Principal: settings["principal"], Keytab: settings["keytab"]}
+			if config.Keytab == "" || strings.EqualFold(settings["usekeytab"], "false") {
+				config.Keytab, config.Cache = "", settings["ticketcache"]
+			}
+			if module != "" && module != "Krb5LoginModule" {
+				s.Fail(mechanismKey, errors.New("GSSAPI, which is the default, needs a Krb5LoginModule in sasl.jaas.config"))
+			}
+			return Kerberos(config, cmp.Or(settings["servicename"], service))
+		default:
+			s.Fail(mechanismKey, fmt.Errorf("%q is not one of GSSAPI, PLAIN, SCRAM-SHA-256, SCRAM-SHA-512", mechanism))
+			return SASL{}
+		}
+		switch {
+		case module != "PlainLoginModule" && module != "ScramLoginModule" || settings["username"] == "" || settings["password"] == "":
+			s.Fail(jaasKey, fmt.Errorf("%s needs a %s with a username and a password", mechanism, wanted))
+		case strings.EqualFold(settings["tokenauth"], "true"):
+			s.Fail(jaasKey, errors.New("delegation tokens are not supported"))
+		}
+		return login(settings["username"], settings["password"])
+	}
+}
+
+const jaasSetting = `\s+([\w.$-]+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;"']+)`
+
+var (
+	jaasEntry    = regexp.MustCompile(`(?s)^\s*(?:[\w$]+\.)*([\w$]+)\s+(?i:required|requisite|sufficient|optional)((?:` + jaasSetting + `)*)\s*;?\s*$`)
+	jaasSettings = regexp.MustCompile(`(?s)` + jaasSetting)
+	jaasEscape   = regexp.MustCompile(`(?s)\\.`)
+)
+
+// parseJAAS returns the class of one login module, without its package, and
+// its settings by their names in lower case. Blank text has no module.
+func parseJAAS(text string) (module string, settings map[string]string, err error) {
+	if strings.TrimSpace(text) == "" {
+		return "", nil, nil
+	}
+	entry := jaasEntry.FindStringSubmatch(text)
+	if entry == nil {
+		return "", nil, errors.New(`it is not of the form: <class> required name="value" ...;`)
+	}
+	settings = map[string]string{}
+	for _, setting := range jaasSettings.FindAllStringSubmatch(entry[2], -1) {
+		value := setting[2]
+		if value[0] == '"' || value[0] == '\'' {
+			value = jaasEscape.ReplaceAllStringFunc(value[1:len(value)-1], func(escape string) string {
+				return cmp.Or(map[string]string{`\n`: "\n", `\r`: "\r", `\t`: "\t"}[escape], escape[1:])
+			})
+		}
+		settings[strings.ToLower(setting[1])] = value
+	}
+	return entry[1], settings, nil
+}

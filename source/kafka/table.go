@@ -1,0 +1,67 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+)
+
+// FromTable returns the source that a stored Kafka table defines, whether
+// Flink or hivepipe stored it. The source has its physical and metadata
+// columns. Its computed columns and watermark are SQL, which is left as text in
+// the definition that is also returned.
+func FromTable(t catalog.Table) (Source, catalog.Generic, error) {
+	g, err := t.Generic()
+	if err != nil {
+		return Source{}, g, err
+	}
+	src, err := FromDefinition(g)
+	if err != nil {
+		err = fmt.Errorf("table %s: %w", t.FullName(), err)
+	}
+	return src, g, err
+}
+
+// FromDefinition is [FromTable] for a definition that need not be stored.
+func FromDefinition(g catalog.Generic) (Source, error) {
+	src, err := ParseOptions(g.Options)
+	errs := []error{err}
+	for _, c := range g.Columns {
+		if c.Expr != "" {
+			continue
+		}
+		t, err := catalog.ParseType(c.Type)
+		if err == nil && c.Metadata != "" {
+			err = src.Metadata.set(c.Metadata, c.Name)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("column %s: %w", c.Name, err))
+		}
+		src.Schema = append(src.Schema, catalog.Column{Name: c.Name, Type: t, Comment: c.Comment})
+	}
+	if err := errors.Join(errs...); err != nil {
+		return Source{}, err
+	}
+	return src, nil
+}
+
+// set makes column hold the attribute that Flink calls name.
+func (m *Metadata) set(name, column string) error {
+	i := slices.IndexFunc(attributes, func(a *attribute) bool { return strings.EqualFold(a.name, name) })
+	if i < 0 {
+		var names []string
+		for _, a := range attributes {
+			names = append(names, a.name)
+		}
+		return fmt.Errorf("metadata %q is not one of %s", name, strings.Join(names, ", "))
+	}
+	field := attributes[i].column(m)
+	if *field != "" {
+		return fmt.Errorf("metadata %q is already in column %s", name, *field)
+	}
+	*field = column
+	return nil
+}
