@@ -40,9 +40,14 @@ func TestRealFramedAndCompact(t *testing.T) {
 func TestRealDatabaseOutage(t *testing.T) {
 	for _, release := range []testenv.Hive{testenv.Hive23, testenv.Hive31, testenv.Hive40} {
 		t.Run(release.Version, func(t *testing.T) {
-			m := testenv.StartMetastore(t, testenv.MetastoreConfig{Hive: release, OwnDatabase: true, Properties: testenv.Properties{
-				"hive.hmshandler.retry.attempts": "1", "hikari.connectionTimeout": "250", "hikaricp.connectionTimeout": "250",
-			}})
+			// By default a metastore waits for its database until the call times out.
+			impatient := testenv.Properties{"hive.hmshandler.retry.attempts": "1", "hikari.connectionTimeout": "250", "hikaricp.connectionTimeout": "250"}
+			if release.Version < "4" {
+				impatient["datanucleus.connectionPoolingType"] = "None"
+			} else {
+				impatient["metastore.try.direct.sql"] = "false" // whose savepoints Derby's network driver loses
+			}
+			m := testenv.StartMetastore(t, testenv.MetastoreConfig{Hive: release, OwnDatabase: true, Properties: impatient})
 			ctx, c := t.Context(), open(t, Config{ConfDir: m.ConfDir})
 			check(t, c.CreateTable(ctx, newTable("t")))
 			table, err := c.getTable(ctx, "t")
@@ -51,11 +56,15 @@ func TestRealDatabaseOutage(t *testing.T) {
 			m.Database.Kill()
 			for _, r := range []request{
 				getDatabase.with("default"), getAllDatabases.with(), getAllTables.with("default"),
-				getPartitionsByNames.with("default", "t", []string{"k=a"}), getPartitionNames.with("default", "t", noLimit),
+				getPartitionsByNames.with("default", "t", []string{"k=a"}),
 				alterTable.with("default", "t", table.raw), getDatabase.with("default"),
 			} {
-				_, err := c.client.call(ctx, r)
-				t.Log(err)
+				if reply, err := c.client.call(ctx, r); !errors.Is(err, catalog.ErrUnavailable) {
+					t.Errorf("%s gave %v, %v", r.name, reply, err)
+				}
+			}
+			for _, spec := range [][]string{nil, {"a"}} {
+				_, err := c.names(ctx, table, spec)
 				fails(t, err, catalog.ErrUnavailable)
 			}
 			fails(t, c.AddPartitions(ctx, "t", partition("a")), catalog.ErrUnavailable)

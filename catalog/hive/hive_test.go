@@ -69,6 +69,20 @@ func TestAPartitionThatIsNotThereNeverCountsAsExisting(t *testing.T) {
 	}
 }
 
+func TestAnEmptyListOfNamesIsChecked(t *testing.T) {
+	c, s := connect(t, newFake(t.TempDir()).handle)
+	check(t, errors.Join(c.CreateTable(t.Context(), newTable("t")), c.AddPartitions(t.Context(), "t", partition("a"))))
+	s.once(getPartitionNames, func(func()) wire.Struct { return wire.Struct{0: []string{}} })
+	listed := 0
+	for _, err := range c.Partitions(t.Context(), "t", catalog.Filter{}) {
+		check(t, err)
+		listed++
+	}
+	if listed != 1 {
+		t.Errorf("listed %d partitions", listed)
+	}
+}
+
 func TestACallEndsWithItsContextOrItsTimeout(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	s, release := serve(t, newFake(t.TempDir()).handle), make(chan struct{})

@@ -244,14 +244,28 @@ func (c *Catalog) matchingNames(ctx context.Context, t table, filter catalog.Fil
 	if m.Names != nil || len(t.PartitionKeys) == 0 {
 		return m.Names, nil
 	}
-	r := getPartitionNames.with(c.databaseArg(t.Database), t.Name, noLimit)
-	if spec := partialSpec(t.PartitionKeys, filter.Where); spec != nil {
-		r = getPartitionNamesPS.with(c.databaseArg(t.Database), t.Name, spec, noLimit)
-	}
-	names, err := result[[]string](ctx, c.client, r)
+	names, err := c.names(ctx, t, partialSpec(t.PartitionKeys, filter.Where))
 	names = slices.DeleteFunc(names, func(name string) bool { return !m.MatchName(name) })
 	slices.Sort(names)
 	return names, err
+}
+
+// names returns the names that fit a partial specification, or all for nil.
+//
+// Hive 4 sends an empty list when its database is down, so we believe one only
+// if it comes again after a call that would have failed.
+func (c *Catalog) names(ctx context.Context, t table, spec []string) ([]string, error) {
+	list := getPartitionNames.with(c.databaseArg(t.Database), t.Name, noLimit)
+	if spec != nil {
+		list = getPartitionNamesPS.with(c.databaseArg(t.Database), t.Name, spec, noLimit)
+	}
+	if names, err := result[[]string](ctx, c.client, list); err != nil || len(names) > 0 {
+		return names, err
+	}
+	if _, err := c.getDatabase(ctx, t.Database); err != nil {
+		return nil, err
+	}
+	return result[[]string](ctx, c.client, list)
 }
 
 // plainValue matches values that mean themselves in the patterns which the

@@ -96,6 +96,9 @@ func transactional(t *testing.T, c *Catalog, release testenv.Hive) {
 	}
 	table = rules.CloneTable(table)
 	raw := encodeTable(wire.Struct{tableType: "MANAGED_TABLE"}, table)
+	if table.Buckets > 0 {
+		raw.Struct(tableSD)[sdBucketColumns] = []string{"id"}
+	}
 	// Hive 4 makes such a table only for a client that says it can write one.
 	asHive := method{name: "create_table_req"}.with(wire.Struct{1: raw, 9: []string{"HIVEMANAGEDINSERTWRITE"}, 10: "test"})
 	_, err := c.client.call(ctx, asHive, createTable.with(raw))
