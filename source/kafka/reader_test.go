@@ -1,0 +1,97 @@
+package kafka
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format/json"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
+	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
+)
+
+func TestKeysAndMetadataStayInStepWithRows(t *testing.T) {
+	r := newRig(t, 1)
+	at := time.Date(2024, 3, 1, 16, 30, 0, 0, time.UTC)
+	OK(t, r.Produce(t.Context(), r.topic,
+		kafkatest.Message{Key: []byte(`{"k":1}`), Value: []byte(`{"id":`), Time: at},
+		kafkatest.Message{Key: []byte(`{"k":2}`)},
+		kafkatest.Message{Key: []byte(`{"k":3}`), Value: []byte(`[{"id":1},{"id":2,"k":9}]`), Time: at,
+			Headers: []source.Header{{Key: "h", Value: []byte("old")}, {Key: "h", Value: []byte("new")}}},
+		kafkatest.Message{Value: []byte(`{"id":3}`), Time: time.UnixMilli(-1)},
+	))
+	s := r.bounded()
+	s.Schema = Must(catalog.ParseSchema("id int, k int, h map<string,string>"))(t)
+	s.Key, s.Metadata = Key{Format: json.Format{}, Columns: []string{"k"}}, Metadata{Timestamp: "ts", Offset: "n", Headers: "h"}
+	o := run(t, s, nil).has(t, "[1 3 [{h new}] 2024-03-01 16:30:00 2]", "[2 9 [{h new}] 2024-03-01 16:30:00 2]", "[3 <nil> [] <nil> 3]")
+	Fails(t, &o.rejects[0], "topic events partition 0 offset 0")
+
+	record := o.rejects[0].Record
+	record.Value = []byte(`{"id":7}`)
+	rows := Must(open(t, s).Replay(t.Context(), "c/events/0", record))(t)
+	defer rows.Release()
+	equal(t, "the replayed key", rows.Column(1).ValueStr(0), "1")
+}
+
+func TestUnknownTopicIsFatalAndNeverCreated(t *testing.T) {
+	r := newRig(t, 1, kfake.AllowAutoTopicCreation())
+	s := r.stream()
+	s.Topics, s.Timeout = []string{"typo"}, 9*time.Second
+	_, err := s.Open(t.Context(), source.Options{})
+	Fails(t, err, "topic typo does not exist")
+	equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
+	equal(t, "the topic", r.fake.TopicInfo("typo"), nil)
+}
+
+func TestOneDeadLeaderStallsNoOther(t *testing.T) {
+	r := newRig(t, 2, kfake.NumBrokers(2))
+	OK(t, errors.Join(r.fake.MoveTopicPartition(r.topic, 0, 0), r.fake.MoveTopicPartition(r.topic, 1, 1)))
+	r.send(0, 0, 5)
+	r.send(1, 5, 10)
+	r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets}, Nodes: []int32{1}, Err: kerr.KafkaStorageError, Count: -1})
+	reader := open(t, r.stream())
+	equal(t, "the dead partition's end", Must(reader.Splits(t.Context()))(t)[1].End, source.UnknownEnd)
+	start(t, reader, nil)
+	read(t, reader, 5).has(t, ids(0, 5)...)
+	OK(t, r.fake.MoveTopicPartition(r.topic, 1, 0))
+	read(t, reader, 5).has(t, ids(5, 10)...)
+}
+
+func TestLongOutageIsUnavailable(t *testing.T) {
+	r := newRig(t, 1)
+	reader := open(t, r.stream())
+	splits := Must(reader.Splits(t.Context()))(t)
+	r.fake.Close()
+	reader.src.Timeout = 50 * time.Millisecond
+	OK(t, reader.Assign(t.Context(), splits))
+	equal(t, "being unavailable", errors.Is(read(t, reader, 1).err, source.ErrUnavailable), true)
+}
+
+func TestReadAheadIsBoundedOverAThousandPartitions(t *testing.T) {
+	r := newRig(t, 1000)
+	var messages []kafkatest.Message
+	for p := range 1000 {
+		messages = append(messages, events(p, p*30, p*30+30)...)
+	}
+	OK(t, r.Produce(t.Context(), r.topic, messages...))
+	s := r.bounded()
+	s.ReadAhead = 512 << 10
+	reader := open(t, s)
+	start(t, reader, nil)
+	var all outcome
+	for len(all.rows) < len(messages) {
+		o := read(t, reader, 1)
+		OK(t, o.err)
+		all.rows = append(all.rows, o.rows...)
+		reader.session.lock.Lock()
+		equal(t, "being within the budget", reader.session.heldAll <= s.ReadAhead*5/4, true)
+		reader.session.lock.Unlock()
+	}
+	all.has(t, ids(0, len(messages))...)
+}
