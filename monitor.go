@@ -59,7 +59,7 @@ func (m *monitor) stop(err error) {
 
 func (m *monitor) retrying(ctx context.Context, j *job, err error) {
 	m.update(func(i *commit.Instance) { i.Trouble = err.Error(); i.Retries++ })
-	j.logger.WarnContext(ctx, "will try again", "error", err)
+	j.logger.WarnContext(ctx, "will try again", "table", j.table, "error", err)
 	tell(j.hooks.Retry, err)
 }
 
@@ -82,10 +82,10 @@ func (m *monitor) committed(ctx context.Context, j *job, receipt commit.Receipt,
 	if receipt.Sequence == 0 {
 		return
 	}
-	j.logger.InfoContext(ctx, "checkpoint", "sequence", receipt.Sequence, "rows", counts.Rows, "files", counts.Files,
+	j.logger.InfoContext(ctx, "checkpoint", "table", j.table, "sequence", receipt.Sequence, "rows", counts.Rows, "files", counts.Files,
 		"late", counts.Late, "skipped", counts.Skipped, "took", took)
 	if counts.DeadLetters+counts.Lost+counts.Ahead > 0 {
-		j.logger.WarnContext(ctx, "some records were not as they should be",
+		j.logger.WarnContext(ctx, "some records were not as they should be", "table", j.table,
 			"deadLetters", counts.DeadLetters, "lostOffsets", counts.Lost, "aheadOfClock", counts.Ahead)
 	}
 	tell(j.hooks.Checkpoint, Checkpoint{Sequence: receipt.Sequence, Counts: counts, Took: took})
@@ -108,11 +108,11 @@ func (m *monitor) completed(ctx context.Context, j *job, report commit.Report, e
 
 func (m *monitor) compacted(j *job, r compaction.Result) {
 	if r.Skipped != "" {
-		j.logger.Warn("small files were left unmerged", "partition", r.Partition, "reason", r.Skipped)
+		j.logger.Warn("small files were left unmerged", "table", j.table, "partition", r.Partition, "reason", r.Skipped)
 	}
 	if r.Inputs > 0 {
 		m.update(func(i *commit.Instance) { i.Compactions++ })
-		j.logger.Info("compacted", "partition", r.Partition, "inputs", r.Inputs, "outputs", r.Outputs)
+		j.logger.Info("compacted", "table", j.table, "partition", r.Partition, "inputs", r.Inputs, "outputs", r.Outputs)
 		tell(j.hooks.Compaction, r)
 	}
 }

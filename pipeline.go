@@ -183,9 +183,6 @@ func (j job) resolve(needsTable bool) (job, error) {
 	j.interval = cmp.Or(j.interval, DefaultCheckpointInterval)
 	j.parallelism = cmp.Or(j.parallelism, min(runtime.GOMAXPROCS(0), 16))
 	j.logger = cmp.Or(j.logger, slog.New(warnings{slog.Default().Handler()})).With("pipeline", j.name)
-	if j.table != "" {
-		j.logger = j.logger.With("table", j.table)
-	}
 	if j.now == nil {
 		j.now = time.Now
 	}
