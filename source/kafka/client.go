@@ -193,7 +193,7 @@ type frame struct {
 	bytes []byte
 }
 
-func (f *frame) ApiKey() protocol.ApiKey { return f.key }
+func (f *frame) ApiKey() protocol.ApiKey { return f.key } //nolint:revive // kafka-go names it
 
 func (*frame) Required(map[protocol.ApiKey]int16) bool { return true }
 

@@ -119,7 +119,7 @@ func (d *decoder) add(ctx context.Context, m *message) error {
 
 	for i := range rows {
 		if i > 0 {
-			d.addMetadata(m)
+			_ = d.addMetadata(m) // it fitted the first row
 		}
 		d.offsets = append(d.offsets, m.offset)
 		if d.keys != nil {

@@ -66,7 +66,10 @@ func events(partition, from, to int) (messages []kafkatest.Message) {
 	return messages
 }
 
-func stamp(id int) time.Time { return time.Unix(4e9+int64(id), 0) }
+// A broker refuses times in the future, and deletes messages that are a week old.
+var yesterday = time.Now().Add(-24 * time.Hour).Truncate(time.Hour)
+
+func stamp(id int) time.Time { return yesterday.Add(time.Duration(id) * time.Second) }
 
 func ids(from, to int) (rows []string) {
 	for id := from; id < to; id++ {

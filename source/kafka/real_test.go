@@ -1,0 +1,142 @@
+//go:build servers
+
+package kafka
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hivepipe/hivepipe"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
+	"github.com/hivepipe/hivepipe/internal/testenv"
+	"github.com/hivepipe/hivepipe/partition"
+	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m, testenv.KafkaJars, testenv.Krb5, testenv.OldKafkaJars) }
+
+func TestRealKafka(t *testing.T) {
+	dir, kdc := t.TempDir(), testenv.StartKDC(t)
+	p12, jks := filepath.Join(dir, "store.p12"), filepath.Join(dir, "store.jks")
+	trust, cert := filepath.Join(dir, "trust.jks"), filepath.Join(dir, "cert.pem")
+	for _, args := range [][]string{
+		{"-genkeypair", "-keyalg", "EC", "-dname", "CN=localhost", "-ext", "san=dns:localhost,ip:127.0.0.1", "-keystore", p12, "-storepass", "secret"},
+		{"-importkeystore", "-srckeystore", p12, "-srcstorepass", "secret", "-destkeystore", jks, "-deststoretype", "JKS", "-deststorepass", "secret"},
+		{"-exportcert", "-rfc", "-keystore", p12, "-storepass", "secret", "-file", cert},
+		{"-importcert", "-noprompt", "-file", cert, "-keystore", trust, "-storetype", "JKS", "-storepass", "secret"},
+	} {
+		testenv.Run(t, testenv.Command{Path: "keytool", Args: args})
+	}
+	const scramModule = "org.apache.kafka.common.security.scram.ScramLoginModule required"
+	const plainModule = "org.apache.kafka.common.security.plain.PlainLoginModule required"
+	config := kdc.KafkaConfig()
+	config.Listeners["MUTUAL"], config.Listeners["LOGIN"] = "SSL", "SASL_SSL"
+	config.FormatArgs = []string{"--add-scram", "SCRAM-SHA-256=[name=alice,password=secret]", "--add-scram", "SCRAM-SHA-512=[name=alice,password=secret]"}
+	config.Properties = config.Properties.With(testenv.Properties{
+		"ssl.keystore.location": jks, "ssl.keystore.password": "secret", "ssl.truststore.location": trust,
+		"listener.name.mutual.ssl.client.auth":               "required",
+		"listener.name.login.sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+		"listener.name.login.plain.sasl.jaas.config":         plainModule + ` user_alice="secret";`,
+		"listener.name.login.scram-sha-256.sasl.jaas.config": scramModule + ";",
+		"listener.name.login.scram-sha-512.sasl.jaas.config": scramModule + ";",
+	})
+	broker := testenv.StartKafka(t, config)
+	for name, behaviour := range behaviours {
+		t.Run(name, func(t *testing.T) {
+			broker.CreateTopic(name, 2)
+			behaviour(t, rigAt(t, name, broker.Addr))
+		})
+	}
+
+	broker.CreateTopic("secure", 1)
+	rigAt(t, "secure", broker.Addr).send(0, 0, 3)
+	t.Setenv("KRB5_CONFIG", kdc.Krb5Conf)
+	alice := kdc.Add("alice")
+	type settings = map[string]string
+	mutual := func(store string) settings {
+		return settings{"security.protocol": "SSL", "ssl.truststore.location": trust, "ssl.keystore.location": store, "ssl.keystore.password": "secret"}
+	}
+	login := func(mechanism, module, password string) settings {
+		return settings{
+			"security.protocol": "SASL_SSL", "ssl.truststore.certificates": string(Must(os.ReadFile(cert))(t)),
+			"sasl.mechanism": mechanism, "sasl.jaas.config": module + ` username="alice" password="` + password + `";`,
+		}
+	}
+	for name, c := range map[string]struct {
+		listener string
+		settings settings
+		refusal  string
+	}{
+		"JKS": {"MUTUAL", mutual(jks), ""}, "PKCS12": {"MUTUAL", mutual(p12), ""},
+		"Untrusted":     {"MUTUAL", settings{"security.protocol": "SSL"}, "certificate"},
+		"NoTLS":         {"MUTUAL", settings{}, "TLS"},
+		"PLAIN":         {"LOGIN", login("PLAIN", plainModule, "secret"), ""},
+		"SCRAM256":      {"LOGIN", login("SCRAM-SHA-256", scramModule, "secret"), ""},
+		"SCRAM512":      {"LOGIN", login("SCRAM-SHA-512", scramModule, "secret"), ""},
+		"WrongPassword": {"LOGIN", login("SCRAM-SHA-512", scramModule, "guess"), "Authentication"},
+		"Kerberos": {testenv.KerberosListener, settings{"security.protocol": "SASL_PLAINTEXT", "sasl.jaas.config": fmt.Sprintf(
+			"com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true keyTab=%q principal=%q;", alice.Keytab, alice.Name)}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			options := settings{"topic": "secure", "scan.bounded.mode": "latest-offset", "properties.bootstrap.servers": broker.Listeners[c.listener]}
+			for key, value := range c.settings {
+				options["properties."+key] = value
+			}
+			s := Must(ParseOptions(options))(t)
+			if s.Schema = idSchema; c.refusal == "" {
+				run(t, s, nil).has(t, ids(0, 3)...)
+			} else {
+				refuses(t, s, c.refusal)
+			}
+		})
+	}
+}
+
+func refuses(t *testing.T, s Source, phrase string) {
+	t.Helper()
+	_, err := s.Open(t.Context(), source.Options{})
+	Fails(t, err, phrase)
+	equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
+}
+
+func TestRealOldKafka(t *testing.T) {
+	broker := testenv.StartOldKafka(t)
+	for _, version := range []string{"0.9.0", "0.10.2"} { // message formats 0 and 1
+		t.Run(version, func(t *testing.T) {
+			r := rigAt(t, "format-"+version, broker.Addr)
+			OK(t, r.CreateTopic(t.Context(), r.topic, 1, "message.format.version="+version))
+			for i, codec := range []kafkatest.Codec{kafkatest.None, kafkatest.Gzip, kafkatest.Snappy, kafkatest.LZ4} {
+				OK(t, r.ProduceCompressed(t.Context(), r.topic, codec, events(0, i*100, i*100+100)...))
+			}
+			s := r.bounded()
+			s.Brokers, s.SASL, s.Metadata = []string{broker.SASLAddr}, Plain("alice", "secret"), Metadata{Offset: "n", TimestampType: "type"}
+			var want []string
+			for id := range 400 {
+				want = append(want, fmt.Sprint([]any{id, map[string]string{"0.9.0": "NoTimestampType", "0.10.2": "CreateTime"}[version], id}))
+			}
+			run(t, s, nil).has(t, want...)
+			s.Start = Offsets(map[int]int64{0: 150})
+			run(t, s, nil).has(t, want[150:]...)
+			s.SASL = Plain("alice", "guess")
+			refuses(t, s, "Authentication")
+		})
+	}
+	table := New(t, Define("events", "id bigint", "dt string, hr string"))
+	job := rigAt(t, "format-0.10.2", broker.Addr).bounded()
+	job.Metadata.Timestamp = "ts"
+	for range 2 { // the second run finds nothing new
+		OK(t, hivepipe.From(job).EventTime("ts", 0).PartitionBy(partition.Hourly("dt", "hr")).Into(table.Catalog, table.FullName()).Run(t.Context()))
+		equal(t, "the number of rows", len(table.Queried()), 400)
+	}
+	points := rigAt(t, "points", broker.Addr)
+	OK(t, points.CreateTopic(t.Context(), points.topic, 2))
+	behaviours["StartsAndStopsAtEveryPoint"](t, points)
+	s := rigAt(t, "format-0.9.0", broker.Addr).stream()
+	equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 1)
+	s.Topics = []string{"typo"}
+	refuses(t, s, "topic typo does not exist")
+}

@@ -1,0 +1,122 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format/raw"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
+	"github.com/hivepipe/hivepipe/source"
+)
+
+// encodeBatch returns a record batch of n events from offset base on.
+func encodeBatch(t testing.TB, c codec, base, n int) []byte {
+	var records []byte
+	for i, m := range events(0, base, base+n) {
+		r := kmsg.Record{OffsetDelta: int32(i), Value: m.Value}
+		r.Length = int32(len(r.AppendTo(nil)) - 1)
+		records = r.AppendTo(records)
+	}
+	if c != uncompressed {
+		choice := []kgo.CompressionCodec{kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}[c-1]
+		records, _ = Must(kgo.DefaultCompressor(choice))(t).Compress(new(bytes.Buffer), records)
+	}
+	b := kmsg.RecordBatch{FirstOffset: int64(base), Magic: 2, Attributes: int16(c), LastOffsetDelta: int32(n - 1), NumRecords: int32(n), Records: records}
+	return seal(b.AppendTo(nil))
+}
+
+// seal sets a batch's length and checksum.
+func seal(b []byte) []byte {
+	if len(b) < oldHeaderSize {
+		return b
+	}
+	binary.BigEndian.PutUint32(b[atLength:], uint32(len(b)-atLeaderEpoch))
+	if batch(b).old() {
+		binary.BigEndian.PutUint32(b[atLeaderEpoch:], crc32.ChecksumIEEE(b[atMagic:]))
+	} else {
+		binary.BigEndian.PutUint32(b[atChecksum:], crc32.Checksum(b[atAttributes:], crc32.MakeTable(crc32.Castagnoli)))
+	}
+	return b
+}
+
+func walkAll(data []byte, limit int64, visit func(*message) error) (next int64, err error) {
+	found, err := scan(data, 0, math.MaxInt64, nil, limit)
+	if err != nil {
+		return 0, err
+	}
+	w := newWalker(limit)
+	defer w.close()
+	return found.next, w.walk(&segment{batches: found.batches, next: source.Position{Offset: found.next}}, visit)
+}
+
+func ignore(*message) error { return nil }
+
+func TestPositionPassesCompactedGaps(t *testing.T) {
+	emptied := encodeBatch(t, uncompressed, 8, 3)[:atRecords]
+	binary.BigEndian.PutUint32(emptied[atCount:], 0)
+	log := append(encodeBatch(t, lz4Codec, 2, 2), seal(emptied)...)
+	log = append(log, encodeBatch(t, uncompressed, 11, 1)[:70]...) // cut short
+	count := 0
+	equal(t, "the position", Must(walkAll(log, 1<<20, func(*message) error { count++; return nil }))(t), 11)
+	equal(t, "the count", count, 2)
+}
+
+func TestDamagedAndOversizedBatchesAreRefused(t *testing.T) {
+	damaged := encodeBatch(t, uncompressed, 7, 1)
+	damaged[len(damaged)-5]++
+	_, err := walkAll(damaged, 1<<20, ignore)
+	Fails(t, err, "offset 7", "checksum")
+	for c := range zstdCodec + 1 {
+		_, err = walkAll(encodeBatch(t, c, 0, 1000), 50<<10, ignore)
+		Fails(t, err, "MaxBatchBytes")
+	}
+}
+
+func FuzzWalk(f *testing.F) {
+	for c := range zstdCodec + 1 {
+		f.Add(encodeBatch(f, c, 5, 2))
+	}
+	f.Add((&kmsg.MessageV0{Key: []byte("k"), Value: []byte("v")}).AppendTo(nil))
+	f.Add((&kmsg.MessageV1{Magic: 1, Value: []byte("v")}).AppendTo(nil))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, data := range [][]byte{data, seal(bytes.Clone(data))} {
+			_, _ = walkAll(data, 1<<20, func(m *message) error {
+				equal(t, "a copy's value", string(messageOf(m.record()).value), string(m.value))
+				return nil
+			})
+		}
+	})
+}
+
+// BenchmarkDecode gives the source's cost after the socket, with a format that only copies.
+func BenchmarkDecode(b *testing.B) {
+	for name, c := range map[string]struct {
+		codec codec
+		each  int
+	}{"none": {uncompressed, 128}, "lz4": {lz4Codec, 128}, "zstd": {zstdCodec, 128}, "single": {uncompressed, 1}} {
+		b.Run(name, func(b *testing.B) {
+			const n = 4096
+			var log []byte
+			for i := 0; i < n; i += c.each {
+				log = append(log, encodeBatch(b, c.codec, i, c.each)...)
+			}
+			s := Source{Format: raw.Format{}, Schema: catalog.Schema{{Name: "v", Type: binaryType}}}.withDefaults()
+			d := Must(Must(newPlan(s, source.Options{}))(b).newDecoder())(b)
+			defer d.release()
+			for b.Loop() {
+				found := Must(scan(log, 0, n, nil, s.MaxBatchBytes))(b)
+				OK(b, d.addChunk(context.Background(), chunk{segment{batches: found.batches, next: source.Position{Offset: n}}, new(cursor)}))
+				d.flush().Release()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/record")
+		})
+	}
+}
