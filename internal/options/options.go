@@ -42,7 +42,7 @@ func (s *Set) Accept(keys ...string) { s.known = append(s.known, keys...) }
 
 // Fail records that key has a bad value.
 func (s *Set) Fail(key string, err error) {
-	s.errs = append(s.errs, fmt.Errorf("option %s: %w", key, err))
+	s.errs = append(s.errs, &Error{Key: key, Err: err})
 }
 
 // Parse reads a value, trimmed of blanks, with parse.
@@ -107,7 +107,7 @@ func (s *Set) Err(families ...string) error {
 	for _, key := range slices.Sorted(maps.Keys(s.values)) {
 		ours := slices.ContainsFunc(families, func(f string) bool { return strings.HasPrefix(key, f) })
 		if ours && !slices.Contains(s.known, key) {
-			errs = append(errs, fmt.Errorf("unknown option %s; the nearest known is %s", key, Nearest(key, s.known)))
+			errs = append(errs, &Error{Key: key, Known: s.known})
 		}
 	}
 	return errors.Join(errs...)

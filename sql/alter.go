@@ -1,0 +1,193 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+func (s *session) alterTable(ctx context.Context, alter *syntax.AlterTable) error {
+	o, err := s.findPath(ctx, alter.Name)
+	if err != nil {
+		return unless(alter.IfExists, catalog.ErrNotFound, err)
+	}
+	given, err := propertiesOf(alter.Set.All())
+	switch {
+	case err != nil:
+		return err
+	case alter.Partition != nil:
+		return s.alterPartition(ctx, o, alter, given)
+	case alter.Partitions != nil:
+		return s.addOrDropPartitions(ctx, o, alter.Partitions)
+	case alter.Rename != nil:
+		return s.rename(ctx, o, alter.Rename)
+	case o.View != "":
+		return errorf(alter.Name.Pos, "%s is a view, which can only be renamed", o.name)
+	case o.temporary:
+		t := o.With(nil)
+		if err := s.alterKafka(ctx, &t, alter, given); err != nil {
+			return err
+		}
+		s.temporary[o.name] = t
+		return nil
+	}
+	var columns catalog.Schema
+	err = o.catalog.AlterTable(ctx, o.name.String(), func(t *catalog.Table) error {
+		if *t = t.With(nil); t.IsGeneric() {
+			return s.alterKafka(ctx, t, alter, given)
+		}
+		defer func() { columns = t.Columns }()
+		return alterHive(ctx, t, alter, given)
+	})
+	if located, ok := errors.AsType[*Error](err); ok {
+		return located
+	}
+	if err != nil || alter.Columns == nil || !alter.Columns.Cascade || len(o.PartitionKeys) == 0 {
+		return err
+	}
+	for p, err := range o.catalog.Partitions(ctx, o.name.String(), catalog.Filter{}) {
+		if err == nil {
+			err = o.catalog.AlterPartition(ctx, o.name.String(), p.Values, func(p *catalog.Partition) error { p.Columns = columns; return nil })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) rename(ctx context.Context, o object, path *syntax.Path) error {
+	to, err := s.complete(path, o.name.catalog, o.name.database)
+	switch {
+	case err != nil:
+		return err
+	case to.catalog != o.name.catalog:
+		return errorf(path.Pos, "a table cannot move to another catalog")
+	case o.temporary:
+		o.Database, o.Name = to.database, to.table
+		if err = s.add(ctx, path.Pos, to, o.Table, true, false); err == nil {
+			delete(s.temporary, o.name)
+		}
+		return err
+	}
+	err = o.catalog.AlterTable(ctx, o.name.String(), func(t *catalog.Table) error {
+		t.Database, t.Name = to.database, to.table
+		return nil
+	})
+	for i, l := range s.loads {
+		if err == nil && l.table == o.name {
+			s.loads[i].table = to
+		}
+	}
+	return locate(path.Pos, err)
+}
+
+// setProperties returns what a SET or RESET makes of properties.
+func setProperties(values map[string]string, alter *syntax.AlterTable, given properties) map[string]string {
+	values = given.over(values)
+	maps.DeleteFunc(values, func(key, _ string) bool {
+		return slices.ContainsFunc(alter.Unset, func(s syntax.String) bool { return normalKey(s.Text) == normalKey(key) })
+	})
+	return values
+}
+
+func (s *session) alterKafka(ctx context.Context, t *catalog.Table, alter *syntax.AlterTable, given properties) error {
+	if alter.Storage != nil {
+		return fmt.Errorf("%s is a connector's table, and has no files", t.FullName())
+	}
+	stored, err := t.Generic()
+	if err != nil {
+		return err
+	}
+	def := definition{at: alter.Name.Pos, Generic: stored}
+	def.Options = setProperties(def.Options, alter, given)
+	if err := def.alter(alter.Columns); err != nil {
+		return err
+	}
+	next, err := s.kafkaTable(ctx, def, given)
+	maps.DeleteFunc(t.Properties, func(key, _ string) bool { return strings.HasPrefix(key, "flink.") })
+	maps.Copy(t.Properties, next.Properties)
+	return err
+}
+
+func alterHive(ctx context.Context, t *catalog.Table, alter *syntax.AlterTable, given properties) (err error) {
+	if alter.Storage != nil {
+		return alterStorage(&t.Location, &t.Format, alter.Storage)
+	}
+	if alter.Columns == nil {
+		t.Properties = setProperties(t.Properties, alter, given)
+		return given.checkHive(ctx, *t)
+	}
+	var def definition
+	if def.Generic, err = definitionOf(catalog.Table{Columns: t.Columns}); err != nil {
+		return err
+	}
+	if err := def.alter(alter.Columns); err != nil {
+		return err
+	}
+	t.Columns, err = def.hiveColumns()
+	return err
+}
+
+func alterStorage(location *string, f *catalog.Format, alter *syntax.AlterStorage) (err error) {
+	*location = cmp.Or(alter.Location.Value(), *location)
+	if setSerDe(f, alter.SerDe, alter.Properties); alter.Stored != nil {
+		*f, err = storedAs(alter.Stored, *f)
+	}
+	return err
+}
+
+// alter applies a change of columns, which may be nil.
+func (d *definition) alter(change *syntax.AlterColumns) error {
+	switch {
+	case change == nil:
+	case change.Replace != nil:
+		d.Columns = nil
+		return d.add(change.Replace)
+	case change.Add != nil:
+		return d.add(change.Add)
+	case change.DropWatermark:
+		d.Watermark = catalog.Watermark{}
+	case change.Rename != nil:
+		i, err := d.index(change.Rename[0])
+		if err != nil {
+			return err
+		}
+		d.Columns[i].Name = change.Rename[1].Text
+	case change.Old != nil:
+		return d.modify(change.New, change.Old)
+	default:
+		for _, e := range change.Modify {
+			if err := d.modify(e, nil); err != nil {
+				return err
+			}
+		}
+		for _, n := range change.Drop {
+			i, err := d.index(n)
+			if err != nil {
+				return err
+			}
+			d.Columns = slices.Delete(d.Columns, i, i+1)
+		}
+	}
+	return nil
+}
+
+// modify puts an element in the place of the column old, or else of its own name.
+func (d *definition) modify(e *syntax.Element, old *syntax.Name) (err error) {
+	var i int
+	if e.Column != nil {
+		if i, err = d.index(*cmp.Or(old, &e.Column.Name)); err != nil {
+			return err
+		}
+	}
+	d.put(e, i)
+	return nil
+}

@@ -1,0 +1,117 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/catalog/hive"
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+func (s *session) createCatalog(ctx context.Context, create *syntax.CreateCatalog) error {
+	name := strings.ToLower(create.Name.Text)
+	if s.catalogs[name] != nil {
+		return nil
+	}
+	if s.opened[create] == nil {
+		given, err := propertiesOf(create.Options.All())
+		if err != nil {
+			return err
+		}
+		config, err := parseCatalog(given.values)
+		if err != nil {
+			return given.locate(err)
+		}
+		opened, err := hive.Open(ctx, config)
+		if err != nil {
+			return err
+		}
+		s.opened[create] = opened
+	}
+	if s.catalogs[name] = s.opened[create]; s.rehearsing {
+		s.catalogs[name] = newOverlay(s.catalogs[name])
+	}
+	return nil
+}
+
+func parseCatalog(values map[string]string) (config hive.Config, _ error) {
+	set := options.New(values)
+	if !options.Choice(set, "type", new(bool), map[string]bool{"hive": true}) {
+		set.Fail("type", errors.New("it is required, and must be hive"))
+	}
+	set.String("hive-conf-dir", &config.ConfDir)
+	set.String("default-database", &config.Database)
+	set.Accept("hive-version", "hadoop-conf-dir", "property-version")
+	return config, set.Err("")
+}
+
+func (s *session) createDatabase(ctx context.Context, create *syntax.CreateDatabase) error {
+	n, err := s.databaseName(create.Name)
+	if err != nil {
+		return err
+	}
+	given, err := propertiesOf(create.Properties.All())
+	if err != nil {
+		return err
+	}
+	db := catalog.Database{Name: n.database, Comment: create.Comment.Value(), Location: create.Location.Value(), Properties: given.values}
+	return locate(create.Name.Pos, unless(create.IfNotExists, catalog.ErrExists, s.catalogs[n.catalog].CreateDatabase(ctx, db)))
+}
+
+func (s *session) alterDatabase(ctx context.Context, alter *syntax.AlterDatabase) error {
+	n, err := s.databaseName(alter.Name)
+	if err != nil {
+		return err
+	}
+	given, err := propertiesOf(alter.Properties.All())
+	if err != nil {
+		return err
+	}
+	return locate(alter.Name.Pos, s.catalogs[n.catalog].AlterDatabase(ctx, n.database, func(db *catalog.Database) error {
+		if maps.Copy(db.Properties, given.values); alter.Location != nil {
+			db.Location = alter.Location.Text
+		}
+		return nil
+	}))
+}
+
+func (s *session) dropDatabase(ctx context.Context, drop *syntax.DropDatabase) error {
+	n, err := s.databaseName(drop.Name)
+	if err != nil {
+		return err
+	}
+	if err := s.catalogs[n.catalog].DropDatabase(ctx, n.database, drop.Cascade); err != nil {
+		return locate(drop.Name.Pos, unless(drop.IfExists, catalog.ErrNotFound, err))
+	}
+	s.loads = slices.DeleteFunc(s.loads, func(l load) bool { return l.table.catalog == n.catalog && l.table.database == n.database })
+	return nil
+}
+
+// dropTable drops what the name means to a query, which is a temporary table before a stored one.
+func (s *session) dropTable(ctx context.Context, drop *syntax.DropTable) error {
+	o, err := s.findPath(ctx, drop.Name)
+	if err == nil && drop.Temporary && !o.temporary {
+		err = errorf(drop.Name.Pos, "temporary table or view %s: %w", o.name, catalog.ErrNotFound)
+	}
+	switch {
+	case err != nil:
+		return unless(drop.IfExists, catalog.ErrNotFound, err)
+	case drop.View && o.View == "":
+		return errorf(drop.Name.Pos, "%s is a table; use DROP TABLE", o.name)
+	case !drop.View && o.View != "":
+		return errorf(drop.Name.Pos, "%s is a view; use DROP VIEW", o.name)
+	case o.temporary:
+		delete(s.temporary, o.name)
+		return nil
+	}
+	if err := o.catalog.DropTable(ctx, o.name.String()); err != nil {
+		return unless(drop.IfExists, catalog.ErrNotFound, err)
+	}
+	s.loads = slices.DeleteFunc(s.loads, func(l load) bool { return l.table == o.name })
+	return nil
+}

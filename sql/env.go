@@ -1,0 +1,157 @@
+package sql
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/hivepipe/hivepipe"
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+	"github.com/hivepipe/hivepipe/transform"
+)
+
+// DefaultCatalog is the name of [Config.Catalog], unless it is given another.
+const DefaultCatalog = "default_catalog"
+
+// Config describes an [Env]. Only Catalog is required.
+type Config struct {
+	// Catalog is the current catalog at the start, and CatalogName its name.
+	Catalog     catalog.Catalog
+	CatalogName string
+	// Catalogs holds any others, by name. A script's CREATE CATALOG of a name
+	// that is given here does nothing.
+	Catalogs map[string]catalog.Catalog
+	// Settings are where SET starts from, and what RESET goes back to.
+	Settings map[string]string
+	// Prepare, if not nil, is called with each INSERT or SELECT before it runs.
+	// It may add hooks or policies to the pipeline, or keep it for its status.
+	Prepare func(Job)
+	// Logger is told of each statement, and is the pipelines' logger. Nil sends
+	// only warnings to slog.Default.
+	Logger *slog.Logger
+}
+
+// Job is a statement that moves rows.
+type Job struct {
+	Pipeline *hivepipe.Pipeline
+	// Table is the "db.table" that an INSERT writes, and empty for a SELECT.
+	Table string
+	// Line is where the statement starts in its script.
+	Line int
+	// Endless is set if it runs until it is stopped.
+	Endless bool
+}
+
+// Env runs statements. It keeps what one leaves for the next: the current
+// database, the settings, and temporary tables and views. It is safe for
+// concurrent use, and its callers share all of those.
+type Env struct {
+	prepare func(Job)
+
+	mu      sync.Mutex
+	session *session
+}
+
+// New returns an environment over the catalogs.
+func New(config Config) (*Env, error) {
+	s := &session{
+		catalogs: map[string]catalog.Catalog{}, catalog: strings.ToLower(cmp.Or(config.CatalogName, DefaultCatalog)),
+		temporary: map[name]catalog.Table{}, opened: map[*syntax.CreateCatalog]openedCatalog{},
+		initial: map[string]string{}, logger: config.Logger,
+	}
+	var errs []error
+	add := func(name string, cat catalog.Catalog) {
+		if name = strings.ToLower(name); cat == nil {
+			errs = append(errs, fmt.Errorf("catalog %s is nil", name))
+		} else if s.catalogs[name] != nil {
+			errs = append(errs, fmt.Errorf("two catalogs are named %s", name))
+		}
+		s.catalogs[name] = cat
+	}
+	add(s.catalog, config.Catalog)
+	for name, cat := range config.Catalogs {
+		add(name, cat)
+	}
+	for key, value := range config.Settings {
+		s.initial[normalKey(key)] = value
+	}
+	if err := errors.Join(append(errs, s.configure(s.initial))...); err != nil {
+		return nil, fmt.Errorf("sql: %w", err)
+	}
+	s.database = config.Catalog.DefaultDatabase()
+	return &Env{prepare: config.Prepare, session: s}, nil
+}
+
+// Close closes the catalogs that CREATE CATALOG opened, and no others. No
+// statement may be running. It is safe to call twice.
+func (e *Env) Close() (err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, cat := range e.session.opened {
+		err = errors.Join(err, cat.Close())
+	}
+	clear(e.session.opened)
+	return err
+}
+
+type openedCatalog interface {
+	catalog.Catalog
+	io.Closer
+}
+
+// Error is what is wrong with a statement, or why it failed. It wraps the
+// cause, such as catalog.ErrExists.
+type Error struct {
+	// Line and Column count from 1, in characters.
+	Line, Column int
+	Err          error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d, column %d: %v", e.Line, e.Column, e.Err) }
+
+// Unwrap returns the cause.
+func (e *Error) Unwrap() error { return e.Err }
+
+type position = syntax.Position
+
+func errorf(at position, format string, args ...any) error {
+	return &Error{at.Line, at.Column, fmt.Errorf(format, args...)}
+}
+
+// locate gives an error a position, unless it has one of its own.
+func locate(at position, err error) error {
+	switch cause := err.(type) { //nolint:errorlint // whatever wraps one of these says more than it does
+	case nil, *Error:
+		return err
+	case *syntax.Error:
+		return &Error{cause.Pos.Line, cause.Pos.Column, cause.Err}
+	case *transform.ExprError:
+		if p := cause.Position; p.Line > 0 {
+			return &Error{p.Line, p.Column, &transform.ExprError{Expr: cause.Expr, Err: cause.Err}}
+		}
+	case interface{ Unwrap() []error }:
+		if errs := cause.Unwrap(); len(errs) == 1 && errs[0].Error() == err.Error() {
+			return locate(at, errs[0])
+		}
+	}
+	return &Error{at.Line, at.Column, err}
+}
+
+// cause returns an error without its position.
+func cause(err error) error {
+	located, _ := errors.AsType[*Error](locate(start, err))
+	return located.Err
+}
+
+// within moves an error in a stored definition to the place that uses it.
+func within(at position, what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errorf(at, "%s: %w", what, cause(err))
+}

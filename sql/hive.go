@@ -1,0 +1,86 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/partition"
+	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/source/table"
+	"github.com/hivepipe/hivepipe/transform"
+)
+
+// hiveScan is a read of a Hive table, which planning narrows.
+type hiveScan struct {
+	table.Source
+	keys            catalog.Schema
+	follows, latest bool
+	where           []catalog.Condition
+}
+
+func (p *planner) hiveTable(o object, hints properties) (*relation, error) {
+	job := maps.Clone(p.settings.values)
+	maps.DeleteFunc(job, func(key, _ string) bool { return !strings.HasPrefix(key, inferKey) })
+	h := &hiveScan{keys: o.PartitionKeys, Source: table.Source{Catalog: o.catalog, Table: o.name.String()}.With(job).With(hints.values)}
+	resolved, err := h.Resolved(p.ctx)
+	if err := errors.Join(err, hints.checkSpelling()); err != nil {
+		return nil, hints.locate(err)
+	}
+	h.follows, h.latest = resolved.Follow, resolved.Latest
+	s := &scan{schema: o.Schema(), name: o.name.String(), table: h, endless: h.follows, source: h.reading}
+	if h.follows {
+		p.streaming, s.topics = true, &topics{cluster: "catalog " + o.name.catalog, names: []string{s.name}}
+	}
+	r := p.read(s)
+	for i, key := range o.PartitionKeys {
+		c := &r.columns[len(o.Columns)+i]
+		c.partitionOf, c.key = h, key.Name
+	}
+	return r, nil
+}
+
+// restrict leaves out the partitions that fail a condition, unless that would
+// change which one is the latest.
+func (h *hiveScan) restrict(c catalog.Condition) {
+	if !h.latest {
+		h.where = append(h.where, c)
+	}
+}
+
+func (h *hiveScan) reading(columns []string) source.Source {
+	s := h.Source
+	s.Columns = append([]string{}, columns...)
+	// A catalog's filter never matches the default partition, which in a text key reads as text that might.
+	var textual []catalog.Condition
+	for _, c := range h.where {
+		if h.keys[h.keys.Index(c.Key)].Type.Kind == catalog.String && holds(partition.Default, c) {
+			textual = append(textual, c)
+		} else {
+			s.Filter.Where = append(s.Filter.Where, c)
+		}
+	}
+	if textual != nil {
+		s.Keep = func(values []string) bool {
+			return !slices.ContainsFunc(textual, func(c catalog.Condition) bool { return !holds(values[h.keys.Index(c.Key)], c) })
+		}
+	}
+	return s
+}
+
+func holds(text string, c catalog.Condition) bool {
+	return strings.Contains(string(c.Op), [...]string{"<", "=", ">"}[strings.Compare(text, c.Value)+1])
+}
+
+// lookUp makes the scan that of a join's table, and returns the time between
+// its loads. A plain join loads once, unless the table is set to be followed.
+func (h *hiveScan) lookUp(ctx context.Context, temporal bool) (ttl time.Duration, err error) {
+	if h.Source, ttl, err = h.ForLookup(ctx); !temporal && !h.follows {
+		ttl = transform.Never
+	}
+	return ttl, err
+}

@@ -1,0 +1,281 @@
+package syntax
+
+import (
+	"encoding/hex"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+// The kinds of token. The grammar matches keywords by value alone, so the value
+// of a quoted token starts with a mark that no keyword has: ` for a name, ' for
+// a string, and " for a string whose backslash escapes have been read.
+const (
+	wordToken lexer.TokenType = iota + 1
+	quotedToken
+	stringToken
+	binaryToken
+	numberToken
+	symbolToken
+)
+
+// tokenKinds tells participle the names of the kinds. The tokens themselves
+// come from a scanner, a statement at a time.
+type tokenKinds struct{}
+
+func (tokenKinds) Symbols() map[string]lexer.TokenType {
+	return map[string]lexer.TokenType{"EOF": lexer.EOF, "Word": wordToken, "Number": numberToken}
+}
+
+func (tokenKinds) Lex(_ string, r io.Reader) (lexer.Lexer, error) {
+	text, err := io.ReadAll(r)
+	return newScanner(string(text)), err
+}
+
+// scanner cuts a script into tokens. A semicolon is an EOF, after which the
+// next statement can be read. It fails by panicking with an *Error.
+type scanner struct {
+	text        string
+	at          Position
+	backslashes bool // escape in every string, as in Hive's dialect
+	statement
+}
+
+// statement is what a scanner knows of the statement that it is in.
+type statement struct {
+	tokens int
+	end    int // the offset after the last token
+	last   lexer.Token
+	depth  int
+	inSet  bool
+	inHint bool
+}
+
+func newScanner(text string) *scanner { return &scanner{text: text, at: Position{Line: 1, Column: 1}} }
+
+func (s *scanner) rest() string { return s.text[s.at.Offset:] }
+
+// take moves on by n bytes, and returns them.
+func (s *scanner) take(n int) string {
+	taken := s.rest()[:n]
+	for i, r := range taken {
+		switch {
+		case r == '\n', r == '\r' && !strings.HasPrefix(s.rest()[i+1:], "\n"):
+			s.at.Line, s.at.Column = s.at.Line+1, 1
+		case r != '\ufeff':
+			s.at.Column++
+		}
+	}
+	s.at.Offset += n
+	return taken
+}
+
+func span(text string, in func(rune) bool) int {
+	return len(text) - len(strings.TrimLeftFunc(text, in))
+}
+
+// isBlank also takes in byte order marks, the zero-width spaces of web pages, and DOS's end of file.
+func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == 0x1a }
+
+func isWord(r rune) bool {
+	return r == '_' || r == '$' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
+}
+
+func inLine(r rune) bool { return r != '\n' && r != '\r' }
+
+func (s *scanner) skipComments() {
+	for {
+		s.take(span(s.rest(), isBlank))
+		switch rest := s.rest(); {
+		case strings.HasPrefix(rest, "--"), strings.HasPrefix(rest, "//"):
+			s.take(span(rest, inLine))
+		case strings.HasPrefix(rest, "/*"):
+			body, _, closed := strings.Cut(rest[2:], "*/")
+			if !closed {
+				fail(s.at, "this comment is never closed")
+			}
+			// Hints other than OPTIONS advise an optimiser, and change no result.
+			if strings.HasPrefix(body, "+") && strings.Contains(strings.ToUpper(body), "OPTION") {
+				return
+			}
+			s.take(len(body) + 4)
+		default:
+			return
+		}
+	}
+}
+
+// Next implements lexer.Lexer.
+func (s *scanner) Next() (lexer.Token, error) {
+	s.skipComments()
+	t := lexer.Token{Pos: s.at, Type: lexer.EOF}
+	if rest := s.rest(); rest == "" || rest[0] == ';' {
+		t.Value = s.take(min(len(rest), 1))
+		return t, nil
+	}
+	t.Type, t.Value = s.scan()
+	s.inSet = s.inSet || s.tokens == 0 && (is(t, "SET") || is(t, "RESET"))
+	s.tokens, s.last, s.end = s.tokens+1, t, s.at.Offset
+	return t, nil
+}
+
+var (
+	number    = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?`)
+	bareValue = regexp.MustCompile(`^(.*?)[\s\pZ]*(?:;|[\s\pZ](?:--|/\*)|[\r\n]|$)`)
+	symbols   = strings.Fields("/*+ <=> <> <= >= != == => || ( ) [ ] , . : + - * / % = < > !")
+)
+
+func (s *scanner) scan() (lexer.TokenType, string) {
+	start, rest := s.at, s.rest()
+	first, _ := utf8.DecodeRuneInString(rest)
+	word := span(rest, isWord)
+	switch {
+	case first == '`':
+		name := s.quoted(false)
+		if name == "" {
+			fail(start, "a name cannot be empty")
+		}
+		return quotedToken, "`" + name
+	case first == '"', first == '\'' && s.backslashes:
+		return stringToken, `"` + s.quoted(true)
+	case first == '\'':
+		return stringToken, "'" + s.quoted(false)
+	case s.inSet && s.tokens == 1 && word > 0:
+		return stringToken, "'" + s.take(span(rest, func(r rune) bool { return r != '=' && r != ';' && !isBlank(r) }))
+	case s.inSet && s.tokens == 2 && first == '=':
+		return symbolToken, s.take(1)
+	case s.inSet && s.tokens == 3:
+		return stringToken, "'" + s.take(len(bareValue.FindStringSubmatch(rest)[1]))
+	case hasPrefixFold(rest, "x'"):
+		s.take(1)
+		value, err := hex.DecodeString(s.quoted(false))
+		if err != nil {
+			fail(start, "a binary constant holds pairs of hexadecimal digits")
+		}
+		return binaryToken, "'" + string(value)
+	case hasPrefixFold(rest, "u&'"):
+		s.take(2)
+		return stringToken, `"` + unescapeUnicode(start, s.quoted(false))
+	case s.inHint && strings.HasPrefix(rest, "*/"):
+		s.inHint = false
+		return symbolToken, s.take(2)
+	}
+	if first == '.' || unicode.IsDigit(first) {
+		// Hive's names may start with a digit, also after a dot.
+		afterName := s.end == start.Offset && (s.last.Type == wordToken || s.last.Type == quotedToken)
+		n := len(number.FindString(rest))
+		if n > 0 && span(rest[n:], isWord) == 0 && !afterName {
+			return numberToken, s.take(n)
+		}
+	}
+	if word > 0 {
+		return wordToken, s.take(word)
+	}
+	return symbolToken, s.symbol(first)
+}
+
+func (s *scanner) symbol(first rune) string {
+	for _, symbol := range symbols {
+		if !strings.HasPrefix(s.rest(), symbol) {
+			continue
+		}
+		switch symbol {
+		case "(", "[":
+			s.depth++
+			checkDepth(s.at, s.depth)
+		case ")", "]":
+			s.depth--
+		case "/*+":
+			s.inHint = true
+		}
+		return s.take(len(symbol))
+	}
+	switch {
+	case first == utf8.RuneError, first == 0:
+		fail(s.at, "the script is not UTF-8 text")
+	case unicode.In(first, unicode.Pi, unicode.Pf):
+		fail(s.at, "%c is a typographic quote; use ' round a string and ` round a name", first)
+	case first == '{' && s.last.Value == "$":
+		fail(s.last.Pos, "variables are not substituted; fill them in before running the script")
+	}
+	fail(s.at, "unexpected character %q", first)
+	return ""
+}
+
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// quoted reads text between quotes, in which a doubled quote stands for one.
+func (s *scanner) quoted(backslashes bool) string {
+	start, rest := s.at, s.rest()
+	var text strings.Builder
+	for i := 1; i < len(rest); i++ {
+		switch {
+		case backslashes && rest[i] == '\\' && i+1 < len(rest):
+			text.WriteByte('\\')
+			i++
+		case rest[i] == rest[0] && strings.HasPrefix(rest[i+1:], rest[:1]):
+			i++
+		case rest[i] == rest[0]:
+			if !utf8.ValidString(s.take(i + 1)) {
+				fail(start, "the script is not UTF-8 text")
+			}
+			if backslashes {
+				return unescape(lineEnds.Replace(text.String()))
+			}
+			return lineEnds.Replace(text.String())
+		}
+		text.WriteByte(rest[i])
+	}
+	fail(start, "this %c is never closed", rest[0])
+	return ""
+}
+
+var (
+	hiveEscape  = regexp.MustCompile(`(?s)\\(?:u[[:xdigit:]]{4}|[01][0-7]{2}|.)`)
+	hiveEscapes = map[string]string{
+		`\0`: "\x00", `\b`: "\b", `\n`: "\n", `\r`: "\r", `\t`: "\t", `\Z`: "\x1a", `\%`: `\%`, `\_`: `\_`,
+	}
+	unicodeEscape = regexp.MustCompile(`\\(?:[[:xdigit:]]{4}|\+[[:xdigit:]]{6}|\\)?`)
+)
+
+// unescape reads Hive's backslash escapes.
+func unescape(text string) string {
+	return hiveEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		base := 8
+		if escape[1] == 'u' {
+			base = 16
+		}
+		if r, err := strconv.ParseInt(strings.TrimPrefix(escape[1:], "u"), base, 32); err == nil && len(escape) > 2 {
+			return string(rune(r))
+		}
+		if known, ok := hiveEscapes[escape]; ok {
+			return known
+		}
+		return escape[1:]
+	})
+}
+
+func unescapeUnicode(at Position, text string) string {
+	return unicodeEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		if escape == `\\` {
+			return `\`
+		}
+		r, err := strconv.ParseInt(escape[1:], 16, 32)
+		if err != nil {
+			fail(at, `in a U& string, \ is followed by four hexadecimal digits`)
+		}
+		return string(rune(r))
+	})
+}
+
+// is reports whether a token is the keyword or symbol.
+func is(t lexer.Token, value string) bool { return strings.EqualFold(t.Value, value) }

@@ -1,0 +1,183 @@
+// Package syntax parses the SQL of Flink's two dialects into trees.
+//
+// Statements are declared as participle grammars, which look at most a few
+// tokens ahead, so parsing takes linear time. Expressions, names and types are
+// productions written by hand.
+package syntax
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+
+	"github.com/hivepipe/hivepipe/transform"
+)
+
+// MaxDepth is the deepest that parentheses and operators may nest.
+const MaxDepth = transform.MaxDepth
+
+// DialectKey is the setting that says how strings are read.
+const DialectKey = "table.sql-dialect"
+
+// Position is a place in a script. Columns count characters from 1.
+type Position = lexer.Position
+
+// Statement is one statement of a script.
+type Statement struct {
+	Pos Position
+	// Verb is its first word, in upper case.
+	Verb string
+	Body Body
+}
+
+// Body is a pointer to one of the types of statement.
+type Body any
+
+type root struct {
+	Body Body `parser:"@@"`
+}
+
+var grammar = sync.OnceValue(func() *participle.Parser[root] {
+	return participle.MustBuild[root](
+		participle.Lexer(tokenKinds{}), participle.CaseInsensitive("Word"), participle.UseLookahead(3),
+		participle.Union[Body](&Query{}, &begin{}, &end{}, &Insert{}, &Set{}, &Reset{}, &Ignored{}, &Use{}, &Show{}, &Describe{},
+			&CreateTable{}, &CreateView{}, &CreateDatabase{}, &CreateCatalog{},
+			&DropTable{}, &DropDatabase{}, &AlterTable{}, &AlterDatabase{}))
+})
+
+// Parse reads a whole script. Hive says whether it starts in Hive's dialect, in
+// which a backslash in a string is an escape. An error is an [*Error].
+func Parse(script string, hive bool) (statements []Statement, err error) {
+	defer catch(&err)
+	var open *StatementSet
+	for s := newScanner(script); s.rest() != ""; {
+		s.backslashes = hive
+		next := s.parseEither()
+		switch body := next.Body.(type) {
+		case nil:
+			continue
+		case *Insert:
+			if open != nil {
+				open.Inserts = append(open.Inserts, body)
+				continue
+			}
+			next.Verb, next.Body = "INSERT", &StatementSet{[]*Insert{body}}
+		case *end:
+			if open == nil || open.Inserts == nil {
+				fail(next.Pos, "END must follow the INSERTs of a STATEMENT SET")
+			}
+			open = nil
+			continue
+		case *Set:
+			if body.Value != nil && isDialect(body.Key) {
+				hive = strings.EqualFold(strings.TrimSpace(body.Value.Text), "hive")
+			}
+		case *Reset:
+			hive = hive && body.Key != nil && !isDialect(body.Key)
+		}
+		if open != nil {
+			fail(next.Pos, "a STATEMENT SET holds only INSERTs, and closes with END")
+		}
+		if b, ok := next.Body.(*begin); ok {
+			if open = new(StatementSet); b.First != nil {
+				open.Inserts = []*Insert{b.First}
+			}
+			next.Verb, next.Body = "INSERT", open
+		}
+		statements = append(statements, next)
+	}
+	if open != nil {
+		fail(statements[len(statements)-1].Pos, "this STATEMENT SET has no END")
+	}
+	return statements, nil
+}
+
+func isDialect(key *String) bool { return strings.EqualFold(strings.TrimSpace(key.Text), DialectKey) }
+
+// parseEither reads the next statement. One that makes sense only if \' is a
+// quote, or only if it is not, is read that way whatever the dialect.
+func (s *scanner) parseEither() Statement {
+	other := *s
+	statement, err := s.parse()
+	if err != nil && strings.Contains(s.text[other.at.Offset:s.at.Offset], `\'`) {
+		other.backslashes = !other.backslashes
+		if statement, err := other.parse(); err == nil {
+			*s = other
+			return statement
+		}
+	}
+	if err != nil {
+		panic(err)
+	}
+	return statement
+}
+
+func (s *scanner) parse() (_ Statement, err error) {
+	defer catch(&err)
+	s.statement = statement{}
+	tokens, _ := lexer.Upgrade(s) // the scanner fails only by panicking
+	first, all := *tokens.Peek(), tokens.Range(0, lexer.RawCursor(s.tokens+1))
+	if first.EOF() {
+		return Statement{}, nil
+	}
+	parsed, err := grammar().ParseFromLexer(tokens)
+	if err != nil {
+		return Statement{}, explain(all, err)
+	}
+	return Statement{first.Pos, strings.ToUpper(first.Value), parsed.Body}, nil
+}
+
+// ParseExpr reads one expression.
+func ParseExpr(text string) (_ *Expr, err error) {
+	defer catch(&err)
+	s := newScanner(text)
+	tokens, _ := lexer.Upgrade(s) // the scanner fails only by panicking
+	p := exprParser{cursor: cursor{tokens}}
+	e := p.expr()
+	if s.skipComments(); !p.Peek().EOF() || s.rest() != "" {
+		p.unexpected("the end of the expression")
+	}
+	return e, nil
+}
+
+// Error is a fault in a script.
+type Error struct {
+	Pos Position
+	Err error
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("line %d, column %d: %v", e.Pos.Line, e.Pos.Column, e.Err)
+}
+
+func fail(at Position, format string, args ...any) { panic(&Error{at, fmt.Errorf(format, args...)}) }
+
+// catch is deferred to turn the panic of fail into an error.
+func catch(err *error) {
+	switch r := recover().(type) {
+	case nil:
+	case *Error:
+		*err = r
+	default:
+		panic(r)
+	}
+}
+
+func checkDepth(at Position, depth int) {
+	if depth > MaxDepth {
+		fail(at, "nested more than %d deep", MaxDepth)
+	}
+}
+
+// ParseQuery reads the text of a view.
+func ParseQuery(text string, hive bool) (*WrittenQuery, error) {
+	const create = "CREATE VIEW v AS "
+	statements, err := Parse(create+text, hive)
+	if err != nil {
+		return nil, err
+	}
+	return statements[0].Body.(*CreateView).Body, nil
+}

@@ -1,0 +1,141 @@
+package sql
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+	"github.com/hivepipe/hivepipe/transform"
+)
+
+// join is a lookup that still lacks its table's source and columns.
+type join struct {
+	transform.Lookup
+	table *relation
+}
+
+func (p *planner) join(left *relation, j *syntax.Join) (*relation, error) {
+	right, err := p.from(j.From)
+	if err != nil {
+		return nil, err
+	}
+	// The side that is a stream, or that keeps all its rows, is read; the other is held in memory.
+	read, held := left, right
+	if j.Right || !j.Left && right.topics != nil && left.topics == nil && j.From.AsOf == nil {
+		read, held = right, left
+	}
+	switch isStream := held.topics != nil && held.table == nil; {
+	case isStream && read.topics != nil:
+		return nil, errorf(j.Pos, "stream-to-stream joins are out of scope: one side must be a Hive table, which is held in memory")
+	case isStream, held.endless && held.table == nil:
+		return nil, errorf(j.Pos, "%s is a stream, so it cannot be the side of a join that is looked up", held.name)
+	case j.Right && j.From.AsOf != nil:
+		return nil, errorf(j.Pos, "FOR SYSTEM_TIME needs an inner or left join")
+	}
+	lookup := &join{table: held, Lookup: transform.Lookup{Left: j.Left || j.Right, TTL: transform.Never, MemoryLimit: p.settings.lookupMemory}}
+	if asOf := j.From.AsOf; asOf != nil {
+		if c, err := p.bind(left.columns, asOf); err != nil {
+			return nil, err
+		} else if !c.proctime {
+			return nil, errorf(asOf.Pos, "a Hive table keeps no history, so FOR SYSTEM_TIME AS OF needs PROCTIME() or a column computed by it")
+		}
+	}
+	if held.table != nil {
+		if lookup.TTL, err = held.table.lookUp(p.ctx, j.From.AsOf != nil); err != nil {
+			return nil, locate(j.From.Pos, err)
+		}
+	}
+
+	columns := slices.Concat(left.columns, right.columns)
+	if j.On != nil {
+		lookup.On, err = p.condition(columns, j.On)
+	} else {
+		lookup.On, columns, err = using(left.columns, right.columns, j)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkJoin(lookup); err != nil {
+		return nil, locate(j.Pos, err)
+	}
+	if j.On != nil {
+		p.prune(columns, j.On, func(t *hiveScan) bool { return !lookup.Left || t == held.table })
+	}
+	read.steps, read.columns = append(read.steps, step{join: lookup}), columns
+	return read, nil
+}
+
+// using returns the condition of a USING, and the columns with the common ones first.
+func using(left, right scope, j *syntax.Join) (_ transform.Expr, columns scope, _ error) {
+	var equal []transform.Expr
+	all := slices.Concat(left, right)
+	for _, n := range j.Using {
+		l, _, leftErr := left.find([]syntax.Name{n})
+		r, _, rightErr := right.find([]syntax.Name{n})
+		if err := errors.Join(leftErr, rightErr); err != nil {
+			return transform.Expr{}, nil, within(n.Pos, "USING", err)
+		}
+		equal = append(equal, l.expr.Eq(r.expr).At(n.Pos.Line, n.Pos.Column))
+		if j.Right {
+			l = r
+		}
+		l.table = nil
+		columns = append(columns, l)
+		for i, c := range all {
+			all[i].merged = c.merged || strings.EqualFold(c.name, n.Text)
+		}
+	}
+	return transform.And(equal...), append(columns, all...), nil
+}
+
+// checkJoin opens the lookup on an empty table, which checks its condition.
+func (p *planner) checkJoin(j *join) error {
+	var used slotSet
+	held := j.split(&used)
+	trial := j.Lookup
+	trial.Table, trial.TTL = transform.Values(p.schemaOf(held.names)), transform.Never
+	step, err := trial.Open(p.ctx, p.schemaOf(used.names), transform.Env{})
+	if cause, ok := errors.AsType[*transform.ExprError](err); ok {
+		return cause
+	} else if err != nil {
+		return err
+	}
+	return step.Close()
+}
+
+// split adds the condition's slots to live, and moves those of the table out of it.
+func (j *join) split(live *slotSet) (held slotSet) {
+	live.add(j.On.Columns()...)
+	var others, all slotSet
+	j.table.allSlots(&all)
+	for _, slot := range live.names {
+		if all.has[slot] {
+			held.add(slot)
+		} else {
+			others.add(slot)
+		}
+	}
+	*live = others
+	return held
+}
+
+func (r *relation) allSlots(into *slotSet) {
+	into.add(r.slots...)
+	for _, s := range r.steps {
+		for slot := range s.compute {
+			into.add(slot)
+		}
+		if s.join != nil {
+			s.join.table.allSlots(into)
+		}
+	}
+}
+
+// assemble returns the lookup that gives the live slots, and leaves in live those that it needs.
+func (j *join) assemble(live *slotSet) transform.Lookup {
+	held := j.split(live)
+	table, lookup := j.table.assemble(held.exprs(nil)), j.Lookup
+	lookup.Table, lookup.Prepare = table.source, transform.Chain(slices.Concat(table.before, table.after)...)
+	return lookup
+}

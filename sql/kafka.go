@@ -1,0 +1,179 @@
+package sql
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format/avro"
+	"github.com/hivepipe/hivepipe/format/json"
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/source/kafka"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+// connectorOf returns the connector that options name, in today's key or the old one.
+func connectorOf(values map[string]string) (connector string) {
+	set := options.New(values)
+	set.String("connector.type", &connector)
+	set.String("connector", &connector)
+	return strings.ToLower(connector)
+}
+
+func checkConnector(values map[string]string) error {
+	if connector := connectorOf(values); !strings.HasPrefix(connector, "kafka") {
+		return &options.Error{Key: "connector", Err: fmt.Errorf("%q is not supported: the connectors are kafka and hive", connector)}
+	}
+	return nil
+}
+
+// openDefinition returns a table's source, and the idle timeout of its watermark.
+func openDefinition(def catalog.Generic) (src kafka.Source, idle time.Duration, err error) {
+	const family = "scan.watermark."
+	set := options.New(def.Options)
+	set.Duration(family+"idle-timeout", &idle)
+	set.Accept(family+"emit.strategy", family+"alignment.group", family+"alignment.max-drift", family+"alignment.update-interval")
+	def.Options = maps.Clone(def.Options)
+	maps.DeleteFunc(def.Options, func(key, _ string) bool { return strings.HasPrefix(normalKey(key), family) })
+	src, err = kafka.FromDefinition(def)
+	return src, idle, errors.Join(err, set.Err(family))
+}
+
+func (p *planner) kafka(at position, o object, hints properties) (*relation, error) {
+	def, err := o.Generic()
+	if err != nil {
+		return nil, err
+	}
+	def.Options = hints.over(def.Options)
+	if err := checkConnector(def.Options); err != nil {
+		return nil, fmt.Errorf("table %s: %w", o.name, err)
+	}
+	src, idle, err := openDefinition(def)
+	if err != nil {
+		return nil, hints.locate(fmt.Errorf("table %s: %w", o.name, err))
+	}
+	r, err := p.connector(at, def, src)
+	if err != nil {
+		return nil, within(at, "table "+o.name.String(), err)
+	}
+	r.name, r.endless, r.idleTimeout = o.name.String(), reflect.ValueOf(src.Stop).IsZero(), idle
+	r.topics = &topics{cluster: strings.Join(slices.Sorted(slices.Values(src.Brokers)), ","), names: src.Topics, pattern: src.Pattern}
+	return r, nil
+}
+
+// connector plans the columns and watermark of a Kafka table.
+func (p *planner) connector(at position, def catalog.Generic, src kafka.Source) (*relation, error) {
+	defer func(outer origin) { p.origin = outer }(p.origin)
+	if p.at == (position{}) {
+		p.at = at
+	}
+	p.streaming, p.hive = true, false
+	r := p.read(&scan{schema: src.Schema, source: func(wanted []string) source.Source { return narrow(src, wanted) }})
+
+	stored := r.columns
+	r.columns = nil
+	for i, c := range def.Columns {
+		if c.Expr == "" {
+			r.columns = append(r.columns, stored[src.Schema.Index(c.Name)])
+			continue
+		}
+		e, computed, err := p.stored(stored, c.Expr)
+		if err != nil {
+			return nil, &elementError{c.Name, err}
+		}
+		computed.name = c.Name
+		// Others are computed where they are used, and so not for rows that a filter drops.
+		if r.columns = append(r.columns, computed); c.Name == def.Watermark.Column || p.binder(nil).varies(e) {
+			p.store(r, r.columns[i:])
+		}
+	}
+	if def.Watermark.Column == "" {
+		return r, nil
+	}
+	if err := p.watermark(r, def.Watermark); err != nil {
+		return nil, &elementError{err: err}
+	}
+	return r, nil
+}
+
+// stored binds an expression that a table keeps as text.
+func (p *planner) stored(in scope, text string) (*syntax.Expr, column, error) {
+	e, err := syntax.ParseExpr(text)
+	if err != nil {
+		return nil, column{}, err
+	}
+	c, err := p.bind(in, e)
+	return e, c, err
+}
+
+// narrow leaves out the metadata that is not wanted, and also the values if the
+// format finds them by name.
+func narrow(src kafka.Source, wanted []string) kafka.Source {
+	byName := false
+	switch f := src.Format.(type) {
+	case json.Format:
+		byName = !f.FailOnMissingField
+	case avro.Format:
+		byName = f.Registry != nil || f.Schema != ""
+	}
+	// A column whose name differs from a wanted one's only in case stays, or its field would match that one.
+	kept, isValue := map[string]bool{}, map[string]bool{}
+	for _, name := range slices.Concat(wanted, src.Key.Columns) {
+		kept[strings.ToLower(name)] = true
+	}
+	for _, c := range src.Schema {
+		isValue[c.Name] = !slices.ContainsFunc(src.Key.Columns, func(key string) bool { return strings.EqualFold(key, c.Name) })
+	}
+	m, unread := &src.Metadata, map[string]bool{}
+	for _, field := range []*string{&m.Timestamp, &m.TimestampType, &m.Topic, &m.Partition, &m.Offset, &m.LeaderEpoch, &m.Key, &m.Headers} {
+		if isValue[*field] = false; !slices.Contains(wanted, *field) {
+			unread[*field], *field = true, ""
+		}
+	}
+	needsValue := !slices.ContainsFunc(wanted, func(name string) bool { return isValue[name] })
+	src.Schema = slices.DeleteFunc(slices.Clone(src.Schema), func(c catalog.Column) bool {
+		if isValue[c.Name] && needsValue { // a format decodes at least one column
+			needsValue = false
+			return false
+		}
+		return unread[c.Name] || byName && isValue[c.Name] && !kept[strings.ToLower(c.Name)]
+	})
+	return src
+}
+
+// watermark adds the step that reads the event time. The usual "ts - INTERVAL
+// ..." is that column with a delay; any other expression is computed.
+func (p *planner) watermark(r *relation, w catalog.Watermark) error {
+	rowtime, _, err := r.columns.find([]syntax.Name{{Text: w.Column}})
+	if err != nil {
+		return err
+	}
+	e, mark, err := p.stored(r.columns, w.Expr)
+	if err != nil {
+		return err
+	}
+	if rowtime.typ.Kind != catalog.Timestamp || mark.typ.Kind != catalog.Timestamp {
+		return errors.New("its column and its expression must be timestamps; compute one with TO_TIMESTAMP or TO_TIMESTAMP_LTZ")
+	}
+	var delay time.Duration
+	if e.Is("-") && len(e.Args) == 2 && e.Args[1].Is("INTERVAL") {
+		n, err := strconv.ParseInt(e.Args[1].Args[0].Text, 10, 64)
+		unit := syntax.Durations[e.Args[1].Args[1].Text]
+		if c, plain := r.columns.plain(e.Args[0]); plain && err == nil && n >= 0 && unit > 0 && n < int64(math.MaxInt64/unit) {
+			mark, delay = c, time.Duration(n)*unit
+		}
+	}
+	mark.name = w.Column
+	timed := scope{mark}
+	p.store(r, timed)
+	r.steps = append(r.steps, step{eventTime: timed[0].expr.Name(), delay: delay})
+	return nil
+}

@@ -1,0 +1,148 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/partition"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+// partitionValues returns, by key, the values that a PARTITION clause gives. It may be nil.
+func (s *session) partitionValues(ctx context.Context, t catalog.Table, clause *syntax.Partition) (map[string]string, error) {
+	values := map[string]string{}
+	if clause == nil {
+		return values, nil
+	}
+	if len(t.PartitionKeys) == 0 {
+		return nil, errorf(clause.Pos, "table %s is not partitioned", t.FullName())
+	}
+	for _, given := range clause.Keys {
+		i := t.PartitionKeys.Index(given.Name.Text)
+		if i < 0 {
+			return nil, errorf(given.Name.Pos, "no partition key %s; the nearest is %s", given.Name.Text, options.Nearest(given.Name.Text, t.PartitionKeys.Names()))
+		}
+		key := t.PartitionKeys[i]
+		if _, twice := values[key.Name]; twice {
+			return nil, errorf(given.Name.Pos, "partition key %s is given twice", key.Name)
+		} else if given.Value == nil {
+			continue
+		}
+		c, err := s.newPlanner(ctx).bind(nil, given.Value)
+		text := given.Value.Text // hr = 09 keeps its zero, as in Hive
+		if err == nil && given.Value.Kind != syntax.Number {
+			text, _, err = c.expr.Text(format.Env{Zone: s.settings.zone})
+		}
+		if err == nil {
+			values[key.Name], err = partition.Value(key.Type, text)
+		}
+		if err != nil {
+			return nil, locate(given.Value.Pos, err)
+		}
+	}
+	return values, nil
+}
+
+// wholePartition returns the values of a clause that must give them all, in the keys' order.
+func (s *session) wholePartition(ctx context.Context, t catalog.Table, clause *syntax.Partition) (values []string, _ error) {
+	given, err := s.partitionValues(ctx, t, clause)
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range t.PartitionKeys {
+		value, ok := given[key.Name]
+		if !ok {
+			return nil, errorf(clause.Pos, "partition key %s needs a value", key.Name)
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+// matching returns the values of the partitions that have those that a clause gives. It may be nil.
+func (s *session) matching(ctx context.Context, o object, clause *syntax.Partition) (found [][]string, _ error) {
+	given, err := s.partitionValues(ctx, o.Table, clause)
+	if err != nil {
+		return nil, err
+	}
+	var filter catalog.Filter
+	for key, value := range given {
+		if value != partition.Default {
+			filter.Where = append(filter.Where, catalog.Condition{Key: key, Op: catalog.Equal, Value: value})
+		}
+	}
+	for p, err := range o.catalog.Partitions(ctx, o.name.String(), filter) {
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(o.PartitionKeys, func(key catalog.Column) bool {
+			return given[key.Name] == partition.Default && p.Values[o.PartitionKeys.Index(key.Name)] != partition.Default
+		}) {
+			found = append(found, p.Values)
+		}
+	}
+	return found, nil
+}
+
+func (s *session) addOrDropPartitions(ctx context.Context, o object, alter *syntax.AlterPartition) error {
+	var added []catalog.Partition
+	for _, p := range alter.Partitions {
+		if alter.Drop {
+			if err := s.dropPartitions(ctx, o, p.Partition, alter.Lenient); err != nil {
+				return locate(p.Partition.Pos, err)
+			}
+			continue
+		}
+		values, err := s.wholePartition(ctx, o.Table, p.Partition)
+		given, propertiesErr := propertiesOf(p.Properties.All())
+		if err := cmp.Or(err, propertiesErr); err != nil {
+			return err
+		}
+		added = append(added, catalog.Partition{Values: values, Location: p.Location.Value(), Properties: given.values})
+	}
+	if alter.Drop {
+		return nil
+	}
+	return unless(alter.Lenient, catalog.ErrExists, o.catalog.AddPartitions(ctx, o.name.String(), added...))
+}
+
+// dropPartitions drops every partition that has the given values, as Hive does.
+func (s *session) dropPartitions(ctx context.Context, o object, clause *syntax.Partition, ifExists bool) error {
+	for _, key := range clause.Keys {
+		if key.Value == nil {
+			return errorf(key.Name.Pos, "partition key %s needs a value", key.Name.Text)
+		}
+	}
+	found, err := s.matching(ctx, o, clause)
+	if err == nil && found == nil && !ifExists && !s.rehearsing {
+		return errorf(clause.Pos, "this partition of %s: %w", o.name, catalog.ErrNotFound)
+	}
+	for _, values := range found {
+		if err := o.catalog.DropPartition(ctx, o.name.String(), values...); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (s *session) alterPartition(ctx context.Context, o object, alter *syntax.AlterTable, given properties) error {
+	values, err := s.wholePartition(ctx, o.Table, alter.Partition)
+	if err != nil {
+		return err
+	}
+	if alter.Storage == nil && alter.Set == nil && alter.Unset == nil {
+		return errorf(alter.Partition.Pos, "only the location, format and properties of partition %s can be altered", strings.Join(values, "/"))
+	}
+	return o.catalog.AlterPartition(ctx, o.name.String(), values, func(p *catalog.Partition) error {
+		if alter.Storage != nil {
+			return alterStorage(&p.Location, &p.Format, alter.Storage)
+		}
+		p.Properties = setProperties(p.Properties, alter, given)
+		return nil
+	})
+}

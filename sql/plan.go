@@ -1,0 +1,281 @@
+package sql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hivepipe/hivepipe"
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+	"github.com/hivepipe/hivepipe/transform"
+)
+
+// maxTables is the most tables, views and subqueries that one statement may
+// read, those inside its views included.
+const maxTables = 256
+
+// planner turns one statement's query into a relation.
+//
+// SQL lets many columns share a name, and a batch does not. So each column that
+// a source gives or a step computes is a slot, with a name that is unique in the
+// statement, and SQL's columns are expressions on slots.
+type planner struct {
+	*session
+	ctx   context.Context
+	began time.Time
+	slots map[string]catalog.Type // by name in lower case
+	// streaming is set once a source is found that is read as time goes by.
+	streaming bool
+	// zoneOfTable is set if the zone is not known until the target table is opened.
+	zoneOfTable bool
+	tables      int
+	// named collects the tables that the statement itself names.
+	named map[*syntax.Path]name
+	origin
+}
+
+// origin is where the text that is being planned comes from.
+type origin struct {
+	home  name     // the database of the tables that name none
+	at    position // if set, the text is a stored definition that is used there
+	hive  bool
+	views int // how many are being expanded
+	with  *commonTable
+}
+
+func (s *session) newPlanner(ctx context.Context) *planner {
+	return &planner{
+		session: s, ctx: ctx, began: time.Now().Truncate(time.Millisecond), slots: map[string]catalog.Type{},
+		named: map[*syntax.Path]name{}, origin: origin{home: name{catalog: s.catalog, database: s.database}, hive: s.settings.hive},
+	}
+}
+
+// relation is a source, the steps after it, and the columns that result.
+type relation struct {
+	*scan
+	steps   []step
+	columns scope
+}
+
+// scan is where a relation's rows come from.
+type scan struct {
+	// source returns a source that has at least the wanted columns.
+	source func(wanted []string) source.Source
+	// slots has the slot of each column of the schema.
+	schema catalog.Schema
+	slots  []string
+
+	name        string // for messages
+	endless     bool
+	idleTimeout time.Duration
+	topics      *topics   // nil unless the source keeps positions
+	table       *hiveScan // nil unless it is a Hive table
+}
+
+// column is a column as SQL sees it.
+type column struct {
+	table []string // what may stand before its name
+	name  string
+	typ   catalog.Type
+	expr  transform.Expr
+	// derived is set if expr is more than a slot.
+	derived bool
+	// partitionOf is the table of which it is the partition key named key, if it is one.
+	partitionOf *hiveScan
+	key         string
+	proctime    bool
+	// merged is set on the copy of a USING column that * leaves out.
+	merged bool
+}
+
+// step is one of the things that a pipeline does after its source.
+type step struct {
+	compute map[string]transform.Expr // by slot
+	filter  *transform.Expr
+	join    *join
+	// eventTime is the slot that moves the watermark.
+	eventTime string
+	delay     time.Duration
+}
+
+// newSlot returns a name for a new slot, which is the given one if that is free.
+func (p *planner) newSlot(name string, t catalog.Type) string {
+	slot := name
+	for n := len(p.slots); ; n++ {
+		if _, taken := p.slots[strings.ToLower(slot)]; !taken {
+			p.slots[strings.ToLower(slot)] = t
+			return slot
+		}
+		slot = fmt.Sprintf("%s#%d", name, n)
+	}
+}
+
+// read returns the relation of all of a scan's columns.
+func (p *planner) read(s *scan) *relation {
+	r := &relation{scan: s}
+	for _, c := range s.schema {
+		slot := p.newSlot(c.Name, c.Type)
+		s.slots = append(s.slots, slot)
+		r.columns = append(r.columns, column{name: c.Name, typ: c.Type, expr: transform.Col(slot)})
+	}
+	return r
+}
+
+// store computes the derived columns at this point among a relation's steps.
+func (p *planner) store(r *relation, columns scope) {
+	computed := map[string]transform.Expr{}
+	for i, c := range columns {
+		if c.derived {
+			slot := p.newSlot(c.name, c.typ)
+			computed[slot], columns[i].expr, columns[i].derived = c.expr, transform.Col(slot), false
+		}
+	}
+	r.steps = append(r.steps, step{compute: computed})
+}
+
+func (p *planner) schemaOf(slots []string) catalog.Schema {
+	schema := make(catalog.Schema, len(slots))
+	for i, slot := range slots {
+		schema[i] = catalog.Column{Name: slot, Type: p.slots[strings.ToLower(slot)]}
+	}
+	return schema
+}
+
+func (p *planner) typeOf(e transform.Expr) (catalog.Type, error) {
+	return e.Type(p.schemaOf(e.Columns()))
+}
+
+func (p *planner) binder(in scope) *binder {
+	b := &binder{typeOf: p.typeOf, at: p.at, hive: p.hive, lenientCasts: p.settings.lenientCasts}
+	b.resolve = func(path []syntax.Name) (transform.Expr, int, error) {
+		c, used, err := in.find(path)
+		return c.expr, used, err
+	}
+	if !p.streaming {
+		b.now = p.began
+	}
+	return b
+}
+
+// bind checks an expression, and returns it as a column with no name.
+func (p *planner) bind(in scope, e *syntax.Expr) (c column, err error) {
+	if c, ok := in.plain(e); ok && c.typ.Kind != catalog.Unknown {
+		return c, nil
+	}
+	b := p.binder(in)
+	c = column{expr: b.expr(e), derived: true, proctime: e.Is("PROCTIME")}
+	if b.err != nil {
+		return c, b.err
+	}
+	c.typ, err = p.typeOf(c.expr)
+	return c, locate(e.Pos, err)
+}
+
+func (p *planner) condition(in scope, e *syntax.Expr) (transform.Expr, error) {
+	c, err := p.bind(in, e)
+	if err == nil && c.typ.Kind != catalog.Boolean && e.Kind != syntax.Null {
+		err = errorf(e.Pos, "a condition must be a boolean, and this is %s", c.typ)
+	}
+	return c.expr, err
+}
+
+// assembly is a relation, cut down to what some expressions on it need.
+type assembly struct {
+	source source.Source
+	// The event time, if there is one, is read between before and after.
+	before, after []transform.Transform
+	eventTime     string
+	delay         time.Duration
+}
+
+// assemble works back from the outputs, so that each step computes, and the
+// source reads, only the slots that something later uses.
+func (r *relation) assemble(outputs []transform.Expr) (a assembly) {
+	var reversed []transform.Transform
+	var live slotSet
+	project := func(exprs []transform.Expr) {
+		reversed, live = append(reversed, transform.Select(exprs...)), slotSet{}
+		for _, e := range exprs {
+			live.add(e.Columns()...)
+		}
+	}
+	project(outputs)
+	for _, s := range slices.Backward(r.steps) {
+		switch {
+		case s.filter != nil:
+			reversed = append(reversed, transform.Filter(*s.filter))
+			live.add(s.filter.Columns()...)
+		case s.join != nil:
+			reversed = append(reversed, s.join.assemble(&live))
+		case s.eventTime != "":
+			a.after, reversed, a.eventTime, a.delay = reversed, nil, s.eventTime, s.delay
+			live.add(s.eventTime)
+		case slices.ContainsFunc(live.names, func(slot string) bool { _, ok := s.compute[slot]; return ok }):
+			project(live.exprs(s.compute))
+		}
+	}
+	var wanted []string
+	renamed := map[string]transform.Expr{}
+	for i, slot := range r.slots {
+		if live.has[slot] {
+			wanted, renamed[slot] = append(wanted, r.schema[i].Name), transform.Col(r.schema[i].Name)
+		}
+	}
+	a.source, a.before = r.source(wanted), append(reversed, transform.Select(live.exprs(renamed)...))
+	slices.Reverse(a.before)
+	slices.Reverse(a.after)
+	return a
+}
+
+// pipeline returns a pipeline whose rows are the outputs.
+func (p *planner) pipeline(r *relation, outputs []transform.Expr) *hivepipe.Pipeline {
+	a := r.assemble(outputs)
+	return p.tune(hivepipe.From(a.source), r.idleTimeout).Transform(a.before...).EventTime(a.eventTime, a.delay).Transform(a.after...)
+}
+
+// slotSet is a set that keeps its order.
+type slotSet struct {
+	names []string
+	has   map[string]bool
+}
+
+func (s *slotSet) add(slots ...string) {
+	if s.has == nil {
+		s.has = map[string]bool{}
+	}
+	for _, slot := range slots {
+		if !s.has[slot] {
+			s.names, s.has[slot] = append(s.names, slot), true
+		}
+	}
+}
+
+// exprs returns an expression for each slot, which passes it on unless it is one of computed.
+func (s *slotSet) exprs(computed map[string]transform.Expr) (exprs []transform.Expr) {
+	for _, slot := range s.names {
+		e, ok := computed[slot]
+		if !ok {
+			e = transform.Col(slot)
+		}
+		exprs = append(exprs, e.As(slot))
+	}
+	return exprs
+}
+
+// outputs returns the columns under names that differ, numbered as Flink numbers them.
+func (s scope) outputs() (exprs []transform.Expr, schema catalog.Schema) {
+	taken := map[string]bool{}
+	for _, c := range s {
+		name := c.name
+		for n := 0; taken[name]; n++ {
+			name = fmt.Sprint(c.name, n)
+		}
+		taken[name] = true
+		exprs, schema = append(exprs, c.expr.As(name)), append(schema, catalog.Column{Name: name, Type: c.typ})
+	}
+	return exprs, schema
+}

@@ -1,0 +1,123 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/commit"
+	"github.com/hivepipe/hivepipe/compaction"
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/sink"
+	"github.com/hivepipe/hivepipe/source/table"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+// properties is a list of keys and values, with where each was written.
+type properties struct {
+	values map[string]string
+	at     map[string]position // by normal key
+}
+
+func propertiesOf(list []*syntax.Property) (properties, error) {
+	p := properties{map[string]string{}, map[string]position{}}
+	for _, entry := range list {
+		key := strings.TrimSpace(entry.Key.Text)
+		// Keys of ours match in any case, so they must override each other in any case.
+		if normal := normalKey(key); inFamily(normal, tableFamilies) {
+			key = normal
+		}
+		if earlier, twice := p.values[key]; twice && earlier != entry.Value.Text {
+			return p, errorf(entry.Key.Pos, "%s is given twice, with different values", key)
+		}
+		p.values[key], p.at[normalKey(key)] = entry.Value.Text, entry.Key.Pos
+	}
+	return p, nil
+}
+
+// over returns a copy of base in which these take the place of its keys, in whatever case it has them.
+func (p properties) over(base map[string]string) map[string]string {
+	merged := overlaid(base, nil)
+	maps.DeleteFunc(merged, func(key, _ string) bool { return p.at[normalKey(key)] != position{} })
+	maps.Copy(merged, p.values)
+	return merged
+}
+
+// faults returns those of err that are about these keys.
+func (p properties) faults(err error) []*options.Error {
+	return slices.DeleteFunc(options.Faults(err), func(f *options.Error) bool { return p.at[f.Key] == position{} })
+}
+
+// locate places an error at the first of these keys that it is about, if any.
+func (p properties) locate(err error) error {
+	if faults := p.faults(err); len(faults) > 0 {
+		return locate(p.at[faults[0].Key], err)
+	}
+	return err
+}
+
+// own returns only what err says about these keys. The rest may yet be mended
+// by a hint.
+func (p properties) own(err error) error {
+	var errs []error
+	for _, f := range p.faults(err) {
+		errs = append(errs, f)
+	}
+	return p.locate(errors.Join(errs...))
+}
+
+// tableFamilies are the properties of a Hive table that are ours.
+var tableFamilies = []string{
+	"sink.partition-commit.", "sink.rolling-policy.", "partition.time-extractor.", "streaming-source.",
+	"lookup.join.", "auto-compaction", "compaction.",
+}
+
+// checkSpelling finds a slip in the family of a key. A table may have any
+// property, so nothing else would.
+func (p properties) checkSpelling() error {
+	for _, key := range slices.Sorted(maps.Keys(p.at)) {
+		for _, family := range tableFamilies {
+			parts := strings.SplitAfter(key, ".")
+			head := strings.Join(parts[:min(max(strings.Count(family, "."), 1), len(parts))], "")
+			if _, misspelt := options.Misspelt(head, []string{family}); misspelt && family != "compaction." {
+				return errorf(p.at[key], "%w", &options.Error{Key: key, Known: []string{family + key[len(head):]}})
+			}
+		}
+	}
+	return nil
+}
+
+// checkWriting returns what a pipeline would find wrong with a table's properties.
+func checkWriting(t catalog.Table) error {
+	_, sinkErr := sink.Schema(t, sink.Options{})
+	_, compactionErr := compaction.Enabled(t)
+	var errs []error
+	for _, f := range options.Faults(errors.Join(sinkErr, compactionErr, commit.Options{}.Check(t))) {
+		value, _ := options.New(t.Properties).Raw(f.Key)
+		// A custom policy or extractor is for Config.Prepare to supply.
+		if f.Err == nil || !strings.Contains(strings.ToLower(value), "custom") {
+			errs = append(errs, f)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// checkHive checks the properties that a statement gives a Hive table.
+func (p properties) checkHive(ctx context.Context, t catalog.Table) error {
+	if err := p.checkSpelling(); err != nil {
+		return err
+	}
+	_, readErr := table.Source{Catalog: only{table: t}, Table: t.FullName()}.Resolved(ctx)
+	return p.own(errors.Join(checkWriting(t), readErr))
+}
+
+// only is a catalog in which to look up one table that is not stored yet.
+type only struct {
+	catalog.Catalog
+	table catalog.Table
+}
+
+func (o only) Table(context.Context, string) (catalog.Table, error) { return o.table, nil }

@@ -1,0 +1,84 @@
+package sql
+
+import (
+	"slices"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/partition"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+// mirrored gives, for each comparison, the one that holds with its sides swapped.
+var mirrored = map[string]catalog.Op{
+	"=": catalog.Equal, "<>": catalog.NotEqual, "<": catalog.Greater, "<=": catalog.GreaterOrEqual,
+	">": catalog.Less, ">=": catalog.LessOrEqual,
+}
+
+// prune tells the Hive tables that may be told which partitions a condition
+// rules out. The condition is still applied to the rows, so this only has to
+// keep too many, never too few.
+func (p *planner) prune(in scope, condition *syntax.Expr, may func(*hiveScan) bool) {
+	restrict := func(key *syntax.Expr, op catalog.Op, value *syntax.Expr) {
+		if c, ok := in.plain(key); ok && c.partitionOf != nil && may(c.partitionOf) {
+			if text, ok := p.keyValue(c.typ, value); ok {
+				c.partitionOf.restrict(catalog.Condition{Key: c.key, Op: op, Value: text})
+			}
+		}
+	}
+	switch args := condition.Args; {
+	case condition.Is("AND"):
+		for _, term := range args {
+			p.prune(in, term, may)
+		}
+	case condition.Is("BETWEEN"):
+		restrict(args[0], catalog.GreaterOrEqual, args[1])
+		restrict(args[0], catalog.LessOrEqual, args[2])
+	case condition.Is("IN"):
+		if c, ok := in.plain(args[0]); ok && c.partitionOf != nil {
+			if least, greatest := p.extremes(c.typ, args[1:]); least != nil {
+				restrict(args[0], catalog.GreaterOrEqual, least)
+				restrict(args[0], catalog.LessOrEqual, greatest)
+			}
+		}
+	case condition.Kind == syntax.Call && mirrored[condition.Text] != "":
+		restrict(args[0], catalog.Op(condition.Text), args[1])
+		restrict(args[1], mirrored[condition.Text], args[0])
+	}
+}
+
+// extremes returns the least and greatest of a list as expressions, if all of it suits the key.
+func (p *planner) extremes(key catalog.Type, list []*syntax.Expr) (least, greatest *syntax.Expr) {
+	// Text that stands for numbers or dates does not sort as they do.
+	if slices.ContainsFunc(list, func(e *syntax.Expr) bool {
+		c, err := p.bind(nil, e)
+		return err != nil || c.typ.Kind != key.Kind && !(c.typ.Kind.IsInteger() && key.Kind.IsInteger())
+	}) {
+		return nil, nil
+	}
+	list = append(slices.Clip(list), list[0])
+	return &syntax.Expr{Text: "LEAST", Args: list}, &syntax.Expr{Text: "GREATEST", Args: list}
+}
+
+// keyValue returns e as a value of a partition key, if it is a constant that
+// compares with the key in the key's own order.
+func (p *planner) keyValue(key catalog.Type, e *syntax.Expr) (string, bool) {
+	c, err := p.bind(nil, e)
+	needsZone := e.Contains(func(e *syntax.Expr) bool { return e.Kind == syntax.Call && !e.Is("LEAST", "GREATEST") })
+	if err != nil || p.binder(nil).varies(e) || needsZone && p.zoneOfTable {
+		return "", false
+	}
+	switch k := c.typ.Kind; {
+	case key.Kind == catalog.String && k == catalog.String:
+	case key.Kind.IsInteger() && (k.IsInteger() || k == catalog.String):
+	case key.Kind == catalog.Date && (k == catalog.Date || k == catalog.String):
+	default:
+		return "", false
+	}
+	text, ok, err := c.expr.Text(format.Env{Zone: p.settings.zone})
+	if err != nil || !ok {
+		return "", false
+	}
+	value, err := partition.Value(key, text)
+	return value, err == nil && value == text && value != partition.Default
+}

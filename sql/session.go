@@ -1,0 +1,195 @@
+package sql
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+// session is the state of an Env. One goroutine uses it at a time.
+type session struct {
+	catalogs          map[string]catalog.Catalog
+	catalog, database string // the current ones
+	temporary         map[name]catalog.Table
+	// opened is shared with rehearsals, so that a catalog is opened once.
+	opened   map[*syntax.CreateCatalog]openedCatalog
+	initial  map[string]string
+	settings settings
+	loads    []load
+	logger   *slog.Logger // may be nil
+
+	rehearsing bool
+}
+
+// execute does all of a statement but move its rows.
+func (s *session) execute(ctx context.Context, in *script, statement syntax.Statement) (out outcome, err error) {
+	if s.logger != nil {
+		s.logger.InfoContext(ctx, statement.Verb, "line", statement.Pos.Line)
+	}
+	switch body := statement.Body.(type) {
+	case *syntax.Query:
+		out.result, err = s.query(ctx, body)
+	case *syntax.StatementSet:
+		out.inserts, err = s.insertAll(ctx, in, body.Inserts)
+		out.sync = s.settings.sync
+	case *syntax.Show:
+		out.result, err = s.show(ctx, body)
+	case *syntax.Describe:
+		out.result, err = s.describe(ctx, body)
+	case *syntax.Set:
+		out.result, err = s.set(body)
+	case *syntax.Reset:
+		err = s.reset(body)
+	case *syntax.Use:
+		err = s.use(ctx, body)
+	case *syntax.Ignored:
+		s.warn("a statement that loads Java code has no effect", "line", statement.Pos.Line)
+	case *syntax.CreateCatalog:
+		err = s.createCatalog(ctx, body)
+	case *syntax.CreateDatabase:
+		err = s.createDatabase(ctx, body)
+	case *syntax.AlterDatabase:
+		err = s.alterDatabase(ctx, body)
+	case *syntax.DropDatabase:
+		err = s.dropDatabase(ctx, body)
+	case *syntax.CreateTable:
+		err = s.createTable(ctx, body)
+	case *syntax.CreateView:
+		err = s.createView(ctx, body)
+	case *syntax.AlterTable:
+		err = s.alterTable(ctx, body)
+	case *syntax.DropTable:
+		err = s.dropTable(ctx, body)
+	}
+	if out.result != nil {
+		out.result.ctx, out.result.at = ctx, statement.Pos
+	}
+	return out, locate(statement.Pos, err)
+}
+
+func (s *session) warn(message string, args ...any) {
+	if s.logger != nil {
+		s.logger.Warn(message, args...)
+	} else {
+		slog.Warn(message, args...)
+	}
+}
+
+// name is the whole name of a table, or with no table that of a database, in lower case.
+type name struct{ catalog, database, table string }
+
+func (n name) String() string { return n.database + "." + n.table }
+
+func (n name) parts() []string { return []string{n.catalog, n.database, n.table} }
+
+// partsOf also takes Hive's `db.table`, in one pair of backticks.
+func partsOf(path *syntax.Path) (parts []string) {
+	for _, part := range path.Parts {
+		parts = append(parts, strings.Split(strings.ToLower(part.Text), ".")...)
+	}
+	return parts
+}
+
+// complete puts before a path what it leaves out of the given leading names.
+func (s *session) complete(path *syntax.Path, leading ...string) (name, error) {
+	parts := partsOf(path)
+	missing := len(leading) + 1 - len(parts)
+	if missing < 0 {
+		return name{}, errorf(path.Pos, "the name %s has too many parts", strings.Join(parts, "."))
+	}
+	parts = slices.Concat(leading[:missing], parts, []string{""})
+	return name{parts[0], parts[1], parts[2]}, s.checkCatalog(path.Pos, parts[0])
+}
+
+func (s *session) tableName(path *syntax.Path) (name, error) {
+	return s.complete(path, s.catalog, s.database)
+}
+
+func (s *session) databaseName(path *syntax.Path) (name, error) { return s.complete(path, s.catalog) }
+
+func (s *session) checkCatalog(at position, name string) error {
+	if s.catalogs[name] == nil {
+		return errorf(at, "catalog %s %w; the catalogs are %s", name, catalog.ErrNotFound, strings.Join(s.catalogNames(), ", "))
+	}
+	return nil
+}
+
+func (s *session) catalogNames() []string { return slices.Sorted(maps.Keys(s.catalogs)) }
+
+// object is a table or view that a name stands for.
+type object struct {
+	catalog.Table
+	name      name
+	temporary bool
+	catalog   catalog.Catalog
+}
+
+// find looks a name up, first among the temporary tables and views.
+func (s *session) find(ctx context.Context, at position, n name) (o object, err error) {
+	o = object{name: n, catalog: s.catalogs[n.catalog]}
+	if o.Table, o.temporary = s.temporary[n]; o.temporary {
+		return o, nil
+	}
+	if o.Table, err = o.catalog.Table(ctx, n.String()); errors.Is(err, catalog.ErrNotFound) {
+		if known, _ := s.tableNames(ctx, n); len(known) > 0 {
+			err = fmt.Errorf("%w; the nearest is %s", err, options.Nearest(n.table, known))
+		}
+	}
+	return o, locate(at, err)
+}
+
+func (s *session) findPath(ctx context.Context, path *syntax.Path) (object, error) {
+	n, err := s.tableName(path)
+	if err != nil {
+		return object{}, err
+	}
+	return s.find(ctx, path.Pos, n)
+}
+
+// tableNames lists the tables and views of a database, temporary ones included.
+func (s *session) tableNames(ctx context.Context, database name) ([]string, error) {
+	names, err := s.catalogs[database.catalog].Tables(ctx, database.database)
+	for n := range s.temporary {
+		if n.catalog == database.catalog && n.database == database.database {
+			names = append(names, n.table)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+func (s *session) use(ctx context.Context, use *syntax.Use) error {
+	if use.Catalog != nil {
+		name := strings.ToLower(use.Catalog.Text)
+		if err := s.checkCatalog(use.Catalog.Pos, name); err != nil {
+			return err
+		}
+		s.catalog, s.database = name, s.catalogs[name].DefaultDatabase()
+		return nil
+	}
+	n, err := s.databaseName(use.Database)
+	if err != nil {
+		return err
+	}
+	if _, err := s.catalogs[n.catalog].Database(ctx, n.database); err != nil {
+		return locate(use.Database.Pos, err)
+	}
+	s.catalog, s.database = n.catalog, n.database
+	return nil
+}
+
+// unless returns nil if err is the one that an IF [NOT] EXISTS lets pass.
+func unless(lenient bool, passes, err error) error {
+	if lenient && errors.Is(err, passes) {
+		return nil
+	}
+	return err
+}

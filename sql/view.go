@@ -1,0 +1,106 @@
+package sql
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/sql/internal/syntax"
+)
+
+// dialectProperty marks a view of ours that was created in Hive's dialect.
+const dialectProperty = "hivepipe.sql-dialect"
+
+// createView stores the query as text, in Flink's layout, with whole names for its tables.
+func (s *session) createView(ctx context.Context, create *syntax.CreateView) error {
+	n, err := s.tableName(create.Name)
+	if err != nil {
+		return err
+	}
+	p := s.newPlanner(ctx)
+	r, err := p.query(create.Body.Query)
+	if err != nil {
+		return err
+	}
+	if err := r.columns.rename(create.Columns); err != nil {
+		return err
+	}
+	view := catalog.Generic{Database: n.database, Name: n.table, Comment: create.Comment.Value()}
+	_, schema := r.columns.outputs()
+	for _, c := range schema {
+		view.Columns = append(view.Columns, catalog.GenericColumn{Name: c.Name, Type: c.Type.Flink()})
+	}
+	t, err := view.Table()
+	if err != nil {
+		return err
+	}
+	qualifiers := map[int][]string{}
+	for path, read := range p.named {
+		if _, temporary := s.temporary[read]; temporary && !create.Temporary {
+			return errorf(path.Pos, "%s is temporary, so a view of it must be too", read)
+		}
+		missing := read.parts()[:3-len(partsOf(path))]
+		if len(missing) > 0 && read.catalog == n.catalog {
+			missing = missing[1:] // another program may know this catalog by another name
+		}
+		qualifiers[path.Pos.Offset] = missing
+	}
+	if t.View = create.Body.Text(qualifiers); p.hive {
+		t.Properties[dialectProperty] = "hive"
+	}
+	if !create.Temporary && create.Body.Mask() {
+		return errors.New("a hint in this view holds a secret, which a catalog must not store; write ${env:NAME} in its place")
+	}
+	return s.add(ctx, create.Name.Pos, n, t, create.Temporary, create.IfNotExists)
+}
+
+// maxViewDepth ends the expansion of a view that reads itself.
+const maxViewDepth = 64
+
+func (p *planner) view(at position, o object) (*relation, error) {
+	defer func(outer origin) { p.origin = outer }(p.origin)
+	if p.views >= maxViewDepth {
+		return nil, fmt.Errorf("views are nested more than %d deep, or one reads itself", maxViewDepth)
+	}
+	outermost := p.at == position{}
+	p.origin = origin{
+		home: o.name, at: cmp.Or(p.at, at), views: p.views + 1,
+		hive: !o.IsGeneric() || o.Properties[dialectProperty] == "hive",
+	}
+	r, err := p.expand(o)
+	if outermost {
+		err = within(at, "view "+o.name.String(), err)
+	}
+	return r, err
+}
+
+func (p *planner) expand(view object) (*relation, error) {
+	query, err := syntax.ParseQuery(view.View, !view.IsGeneric())
+	if err != nil {
+		return nil, err
+	}
+	r, err := p.query(query.Query)
+	if err != nil {
+		return nil, err
+	}
+	declared, err := definitionOf(view.Table)
+	if err != nil {
+		return nil, err
+	}
+	// A * stands for the columns that there were when the view was created.
+	columns := make(scope, len(declared.Columns))
+	for i, c := range declared.Columns {
+		if found := r.columns.named(c.Name); len(r.columns) == len(columns) {
+			columns[i] = r.columns[i]
+		} else if len(found) == 1 {
+			columns[i] = found[0]
+		} else {
+			return nil, fmt.Errorf("its query no longer gives the column %s", c.Name)
+		}
+		columns[i].name = c.Name
+	}
+	r.columns = columns
+	return r, nil
+}
