@@ -1,0 +1,119 @@
+package main
+
+import (
+	_ "embed" // for the peers' programs
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/bench/job"
+	"github.com/hivepipe/hivepipe/internal/testenv"
+)
+
+var (
+	//go:embed peers/FlinkJobs.java
+	flinkSource string
+	//go:embed peers/SparkJobs.java
+	sparkSource string
+	//go:embed peers/duck.py
+	duckSource string
+)
+
+// flinkJars adds Flink's Hive connector, its Parquet and ORC writers, and the
+// parts of Hive and Hadoop that they need.
+var flinkJars = testenv.Jars{
+	Name: "flink-hive",
+	Artifacts: append(slices.Clone(testenv.FlinkJars.Artifacts),
+		"org.apache.flink:flink-parquet:1.20.3", "org.apache.flink:flink-orc:1.20.3",
+		"org.apache.hadoop:hadoop-client:3.3.4", "org.antlr:antlr-runtime:3.5.2", "org.apache.thrift:libfb303:0.9.3",
+		"org.apache.hive:hive-storage-api:2.6.0", "commons-lang:commons-lang:2.6", "joda-time:joda-time:2.9.9"),
+	Lone: []string{
+		"org.apache.flink:flink-connector-hive_2.12:1.20.1", "org.apache.hive:hive-exec:2.3.9:core",
+		"org.apache.hive:hive-metastore:2.3.9", "org.apache.hive:hive-serde:2.3.9", "org.apache.hive:hive-common:2.3.9",
+		"org.apache.hive.shims:hive-shims-common:2.3.9", "org.apache.hive.shims:hive-shims-0.23:2.3.9",
+	},
+}
+
+var sparkJars = testenv.Jars{Name: "spark-kafka", Artifacts: []string{
+	"org.apache.spark:spark-sql_2.12:3.5.5", "org.apache.spark:spark-sql-kafka-0-10_2.12:3.5.5",
+}}
+
+// jvm has the optimising compiler, and the collector that costs the least CPU.
+func (b *bench) jvm() testenv.JVM {
+	return testenv.JVM{Optimize: true, Flags: append(strings.Fields(b.jvmFlags), "-Djava.io.tmpdir="+b.t.TempDir())}
+}
+
+func (b *bench) startFlink() *engine {
+	interval := fmt.Sprint(job.Interval.Milliseconds(), "ms")
+	return b.start(flinkJars.SourceOn(b.t, b.jvm(), flinkSource, b.metastore().ConfDir, interval), 2)
+}
+
+func (b *bench) startSpark() *engine { return b.start(sparkJars.SourceOn(b.t, b.jvm(), sparkSource), 2) }
+
+func (b *bench) startDuck() *engine { return b.start(testenv.PyReaders.Python(b.t, "-c", duckSource), 2) }
+
+// statements is the job in Flink's SQL, which hivepipe runs as it stands.
+func statements(s job.Spec) []string {
+	var columns, names []string
+	for _, c := range catalog.MustParseSchema(s.Columns) {
+		flinkType := c.Type.Flink()
+		if c.Name == "ts" {
+			flinkType = "TIMESTAMP(3)" // the most that a watermark allows
+		}
+		names, columns = append(names, "`"+c.Name+"`"), append(columns, "`"+c.Name+"` "+flinkType)
+	}
+	options := fmt.Sprintf(`'connector' = 'kafka', 'properties.bootstrap.servers' = '%s', 'topic' = '%s', 'format' = '%s',
+		'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset',
+		'properties.max.poll.records' = '10000', 'properties.receive.buffer.bytes' = '-1'`, s.Broker, s.Topic, s.Messages)
+	if s.DeadLetters {
+		options += ", 'json.ignore-parse-errors' = 'true'"
+	}
+	return []string{
+		fmt.Sprintf("CREATE TEMPORARY TABLE messages (%s, WATERMARK FOR ts AS ts - INTERVAL '5' SECOND) WITH (%s)", strings.Join(columns, ", "), options),
+		fmt.Sprintf("INSERT INTO %s SELECT %s, DATE_FORMAT(ts, 'yyyy-MM-dd'), DATE_FORMAT(ts, 'HH') FROM messages", s.Table, strings.Join(names, ", ")),
+	}
+}
+
+// duckType spells a type as DuckDB does.
+func duckType(t catalog.Type) string {
+	switch t.Kind {
+	case catalog.Array:
+		return duckType(t.Fields[0].Type) + "[]"
+	case catalog.Map:
+		return "MAP(" + duckType(t.Fields[0].Type) + ", " + duckType(t.Fields[1].Type) + ")"
+	case catalog.Struct:
+		return "STRUCT(" + list(t.Fields, `"%s" %s`) + ")"
+	default:
+		return t.String()
+	}
+}
+
+// list prints the name and DuckDB type of each column.
+func list(columns catalog.Schema, format string) string {
+	var items []string
+	for _, c := range columns {
+		items = append(items, fmt.Sprintf(format, c.Name, duckType(c.Type)))
+	}
+	return strings.Join(items, ", ")
+}
+
+// duckMessages is a query for the rows that a file of messages should become.
+func duckMessages(file, columns string) string {
+	return fmt.Sprintf(`(SELECT *, strftime(ts, '%%Y-%%m-%%d') AS dt, strftime(ts, '%%H') AS hr
+		FROM read_json('%s', format = 'newline_delimited', columns = {%s}))`, file, list(catalog.MustParseSchema(columns), `'%s': '%s'`))
+}
+
+// digest returns the count of the rows, and the sum of a hash of each with its partition.
+func digest(duck *engine, s job.Spec, rows string) string {
+	s.Statements = []string{fmt.Sprintf("SELECT count(*), sum(hash(%s, dt, hr)) FROM %s", list(catalog.MustParseSchema(s.Columns), `"%s"::%s`), rows)}
+	return duck.ask(s)
+}
+
+// digestOfTable is the digest of what a job wrote.
+func digestOfTable(duck *engine, s job.Spec) string {
+	if s.Stored == "orc" {
+		return digest(duck, s, "orc")
+	}
+	return digest(duck, s, fmt.Sprintf("read_parquet('%s/dt=*/hr=*/part*', hive_partitioning = true, hive_types_autocast = false)", s.Location))
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/hivepipe/hivepipe"
+	"github.com/hivepipe/hivepipe/internal/bench/job"
+	"github.com/hivepipe/hivepipe/internal/testenv"
+	"github.com/hivepipe/hivepipe/source"
+)
+
+// variants are inputs that differ from the main ones in one way each.
+var variants = []struct {
+	name string
+	input
+	compression string
+	deadLetters bool
+	alone       bool // Flink does not run it
+}{
+	{name: "flat JSON", input: input{shape: flat, rows: 2_000_000}},
+	{name: "shuffled keys", input: input{shape: shuffled, rows: 2_000_000}},
+	{name: "200 sparse columns", input: input{shape: sparse, rows: 400_000}},
+	{name: "4 kB strings", input: input{shape: long, rows: 100_000}},
+	{name: "Chinese and escapes", input: input{shape: chinese, rows: 1_500_000}},
+	{name: "CSV", input: input{shape: flatCSV, rows: 2_000_000}},
+	{name: "Avro", input: input{shape: flatAvro, rows: 2_000_000}, alone: true},
+	{name: "5% bad records", input: input{shape: damaged, rows: 2_000_000}, deadLetters: true},
+	{name: "one-message batches", input: input{shape: flat, rows: 400_000, single: true}},
+	{name: "zstd batches", input: input{shape: flat, rows: 2_000_000, codec: kgo.ZstdCompression()}},
+	{name: "zstd files", input: input{shape: flat, rows: 2_000_000}, compression: "ZSTD"},
+	{name: "500 open partitions", input: input{shape: flat, rows: 2_000_000, hours: 500, scattered: true}, alone: true},
+}
+
+// wide measures the variants in both formats, and Flink on them in Parquet.
+func (b *bench) wide() {
+	var peer *engine
+	for _, v := range variants {
+		if !b.wants(v.name+", Parquet", builder, viaSQL, flink) && !b.wants(v.name+", ORC", builder) {
+			continue
+		}
+		v.rows = b.scaled(v.rows)
+		w := workload{topic: b.produce(v.input, false), compression: v.compression, Spec: job.Spec{DeadLetters: v.deadLetters}}
+		w.name, w.stored = v.name+", ORC", "orc"
+		b.ours(w, []int{2}, nil, builder)
+		w.name, w.stored = v.name+", Parquet", "parquet"
+		b.ours(w, []int{2}, nil, builder, viaSQL)
+		if !v.alone && b.wants(w.name, flink) {
+			if w.Metastore = b.metastore().URI; peer == nil {
+				peer = b.startFlink()
+				defer peer.stop()
+			}
+			b.theirs(peer, flink, w, b.tiny(w), []int{2}, 1, nil)
+		}
+	}
+}
+
+// scaling measures flat JSON into Parquet at other sizes, into one partition,
+// with a join, and at rest.
+func (b *bench) scaling() {
+	measure := func(name string, in input, cores ...int) workload {
+		w := workload{name: name, stored: "parquet"}
+		if b.wants(name, builder) {
+			in.shape, in.rows = flat, b.scaled(in.rows)
+			w.topic = b.produce(in, false)
+			b.ours(w, cores, nil, builder)
+		}
+		return w
+	}
+	measure("small input", input{rows: flatRows / 100}, 2)
+	measure("usual input", input{rows: flatRows}, 2, 1)
+	measure("one Hive partition", input{rows: flatRows, hours: 1}, 2, 1)
+	if w := measure("ten times the input", input{rows: 10 * flatRows}, 2, 1); w.topic.name != "" {
+		w.name, w.extra, w.Warehouse = "ten times, joined to a million rows", ", tier string, age int", b.t.TempDir()
+		w.Lookup = b.fillUsers(w.Spec)
+		b.ours(w, []int{2}, nil, builder)
+	}
+	if b.wants(idle, builder) {
+		w := workload{name: idle, topic: b.produce(input{shape: flat, rows: 100}, false), stored: "parquet"}
+		w.Follow = time.Duration(b.scaled(30_000)) * time.Millisecond
+		s := b.prepare(w, job.Builder, 2)
+		b.finish(w, builder, s, b.hivepipe(s))
+	}
+}
+
+const idle = "idle"
+
+// fillUsers makes a table with a row for each user, and returns its name.
+func (b *bench) fillUsers(s job.Spec) string {
+	type user struct {
+		UserID int64 `hive:"user_id"`
+		Tier   string
+		Age    int32
+	}
+	rows := make([]user, users)
+	for i := range rows {
+		rows[i] = user{userID(i), words[i%20], int32(18 + i%60)}
+	}
+	s.Table = b.unique("users")
+	b.create(s, "user_id bigint, tier string, age int", "", nil)
+	cat, err := s.Catalog(context.Background())
+	b.check(err)
+	b.check(hivepipe.From(source.Slice(rows)).Into(cat, s.Table).Run(context.Background()))
+	return s.Table
+}
+
+// storage measures flat JSON into Parquet on each kind of storage. The servers
+// share the cores, so only CPU time and memory say much.
+func (b *bench) storage() {
+	w := workload{name: "local disk", topic: b.produce(input{shape: flat, rows: b.scaled(flatRows)}, false), stored: "parquet"}
+	b.ours(w, []int{2}, nil, builder)
+	if w.name = "HDFS"; b.wants(w.name, builder) {
+		cluster := testenv.StartHDFS(b.t, testenv.HDFSConfig{})
+		w.Warehouse = cluster.URI + "/warehouse"
+		b.ours(w, []int{2}, nil, builder)
+		cluster.DataNodes[0].Kill()
+		cluster.NameNodes[0].Kill()
+	}
+	if w.name = "S3"; b.wants(w.name, builder) {
+		store := testenv.StartS3(b.t)
+		defer store.Kill()
+		b.check(os.Setenv("AWS_ACCESS_KEY_ID", store.AccessKey))
+		b.check(os.Setenv("AWS_SECRET_ACCESS_KEY", store.SecretKey))
+		client := awss3.New(awss3.Options{
+			BaseEndpoint: &store.Endpoint, UsePathStyle: true, Region: "us-east-1",
+			Credentials: credentials.NewStaticCredentialsProvider(store.AccessKey, store.SecretKey, ""),
+		})
+		store.WaitFor(func() error {
+			if _, err := client.CreateBucket(context.Background(), &awss3.CreateBucketInput{Bucket: new("lake")}); err != nil {
+				return fmt.Errorf("create a bucket: %w", err)
+			}
+			return nil
+		})
+		w.Warehouse, w.S3Endpoint = "s3://lake/warehouse", store.Endpoint
+		b.ours(w, []int{2}, nil, builder)
+	}
+}
