@@ -32,9 +32,12 @@ func (d *decoding) assemble(p *part) (arrow.ArrayData, error) {
 	if err != nil {
 		return nil, err
 	}
-	count := len(defs)
-	valid = appendBits(d.batch.reserve(nil, (count+7)/8), defs, p.def)
-	nulls := count - bitutil.CountSetBits(valid, 0, count)
+	count, nulls := len(defs), 0
+	// If a leaf outside any list has all its values, nothing above it is NULL.
+	if l := p.leaves[0]; l.rep > 0 || l.count != count {
+		valid = appendBits(d.batch.reserve(nil, (count+7)/8), defs, p.def)
+		nulls = count - bitutil.CountSetBits(valid, 0, count)
+	}
 
 	var children []arrow.ArrayData
 	for _, c := range p.children {

@@ -66,7 +66,7 @@ func findSpans(spans []span, page []byte, width int) int {
 
 // appendText appends the spans of a page: those at indices, or all if that is nil.
 func (l *leafReader) appendText(page []byte, spans []span, indices []uint32) error {
-	if indices != nil && l.longest <= 16 {
+	if indices != nil && l.longest <= 32 {
 		return l.appendShortText(page, spans, indices)
 	}
 	if indices != nil {
@@ -94,7 +94,7 @@ func (l *leafReader) appendText(page []byte, spans []span, indices []uint32) err
 	return nil
 }
 
-// appendShortText takes one pass, where every value fits a single move.
+// appendShortText takes one pass, where every value fits two moves.
 func (l *leafReader) appendShortText(page []byte, spans []span, indices []uint32) error {
 	room, err := l.grow(&l.values, 4*len(indices))
 	if err != nil {
@@ -104,18 +104,31 @@ func (l *leafReader) appendShortText(page []byte, spans []span, indices []uint32
 	if _, err := l.grow(&l.text, len(indices)*int(l.longest)); err != nil {
 		return err
 	}
-	offsets, text := view[int32](room)[:len(indices)], l.text[:cap(l.text)]
+	if end = packShort(view[int32](room), l.text[:cap(l.text)], end, page, spans, indices, l.longest > 16); end < 0 {
+		return errValues
+	}
+	l.text = l.text[:end]
+	return nil
+}
+
+// packShort copies the spans at indices to text from end on, and returns the
+// new end, or -1. Text and page have slack.
+func packShort(offsets []int32, text []byte, end int, page []byte, spans []span, indices []uint32, twoMoves bool) int {
+	offsets = offsets[:len(indices)]
 	for i, index := range indices {
 		if int(index) >= len(spans) {
-			return errValues
+			return -1
 		}
-		from := int(spans[index].from)
-		*(*[16]byte)(text[end : end+16]) = *(*[16]byte)(page[from : from+16])
-		end += int(spans[index].length)
+		s := spans[index]
+		from := int(s.from)
+		dst, src := (*[32]byte)(text[end:end+32]), (*[32]byte)(page[from:from+32])
+		if *(*[16]byte)(dst[:]) = [16]byte(src[:]); twoMoves {
+			*(*[16]byte)(dst[16:]) = [16]byte(src[16:])
+		}
+		end += int(s.length)
 		offsets[i] = int32(end)
 	}
-	l.text = text[:end]
-	return nil
+	return end
 }
 
 // copySpans packs spans of src into dst. Both have slack.
