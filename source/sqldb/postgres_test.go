@@ -21,7 +21,7 @@ var postgres = testenv.Conda{Name: "postgres", Packages: []string{"postgresql=18
 
 func TestMain(m *testing.M) { testenv.Main(m, postgres) }
 
-func startPostgres(t *testing.T) *sql.DB {
+func startPostgres(t testing.TB) *sql.DB {
 	// PostgreSQL refuses to run as root, which the harness's namespace makes us.
 	command := func(program string, args ...string) testenv.Command {
 		c := postgres.Command(t, program, args...)

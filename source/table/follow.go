@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -96,6 +97,9 @@ func (f *follower) Assign(ctx context.Context, splits []source.Split) error {
 		return fmt.Errorf("table %s is the one split %s", f.def.FullName(), f.splitID())
 	}
 	from, err := parsePosition(splits[0].Position.State)
+	if from.Order == ByTime && f.Order != ByTime {
+		err = errors.New("it stopped among partitions that were ordered by time: let it catch up before changing the order")
+	}
 	if err != nil {
 		return fmt.Errorf("follow table %s: %w", f.def.FullName(), err)
 	}
@@ -180,7 +184,7 @@ func (s *following) deliver(ctx context.Context, r *round, after string, send fu
 		s.sent = source.Position{Offset: s.sent.Offset + by, State: state}
 		return send(source.Batch{Split: s.splitID(), Next: s.sent, Rows: rows})
 	}
-	start := &place{rank: r.At.Rank, name: r.At.Partition}
+	start, stateAt := &place{rank: r.At.Rank, name: r.At.Partition}, r.within()
 	left := slices.DeleteFunc(r.places, func(p *place) bool { return comparePlaces(p, start) < 0 })
 	for page := range slices.Chunk(left, pageSize) {
 		listed, err := r.lister.list(ctx, r.head, nil, page...)
@@ -190,9 +194,8 @@ func (s *following) deliver(ctx context.Context, r *round, after string, send fu
 		for i, p := range page {
 			reading := r.remainder(p, listed[i])
 			reading.emit = func(rows arrow.RecordBatch, in piece, row int64) error {
-				next := r.position
-				next.At = point{Rank: p.rank, Partition: p.name, Time: in.time.UTC(), File: []byte(in.name), Row: row}
-				return advance(rows, rows.NumRows(), next.String())
+				at := point{Rank: p.rank, Partition: p.name, Time: in.time.UTC(), File: []byte(in.name), Row: row}
+				return advance(rows, rows.NumRows(), stateAt(at))
 			}
 			if err := reading.run(ctx); err != nil {
 				return err

@@ -235,6 +235,7 @@ func TestAPositionThatCannotBeReadIsRefused(t *testing.T) {
 	splits := Must(reader.Splits(t.Context()))(t)
 	for state, want := range map[string]string{
 		`{"version":2,"done":7}`: "version 2", `{}`: "damaged", `{"version":1,"done":{"files":{"recent":"AAAA"}}}`: "damaged",
+		`{"version":1,"next":{},"order":"partition-time"}`: "before changing the order",
 	} {
 		splits[0].Position.State = state
 		Fails(t, reader.Assign(context.Background(), splits), want)

@@ -97,7 +97,6 @@ func TestJoinsSwitchToAnOverwrittenPartitionWhole(t *testing.T) {
 		events := source.NewMemory[event](1)
 		p := pipeline(events).Transform(transform.Lookup{Table: dimension, Using: []string{"id"}, TTL: time.Minute}).Into(r.Catalog, "joined")
 		stop := start(t.Context(), p)
-		defer stop()
 		var want []string
 		for step, c := range []struct {
 			change  func()

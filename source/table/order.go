@@ -39,11 +39,7 @@ func (t *table) rank(order Order, p *place) (string, error) {
 	case order == ByCreation:
 		return rankNumber(p.Created.Unix()), nil
 	}
-	extractor := t.Extractor
-	if extractor == nil {
-		extractor = partition.Pattern{}
-	}
-	span, err := extractor.Span(t.def.PartitionKeys.Names(), p.Values)
+	span, err := t.Extractor.Span(t.def.PartitionKeys.Names(), p.Values)
 	if err != nil {
 		return "", fmt.Errorf("order the partitions of %s by time: %s: %w", t.def.FullName(), p.name, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hivepipe/hivepipe/internal/journal"
@@ -44,6 +45,17 @@ func (p position) String() string {
 	p.Version = positionVersion
 	data, _ := json.Marshal(p) // it has nothing that could fail
 	return string(data)
+}
+
+// within returns a function that spells p at any point of its round. The cuts
+// are most of a position, and are encoded only once.
+func (p position) within() func(point) string {
+	p.At = point{}
+	cuts := strings.TrimSuffix(p.String(), "}")
+	return func(at point) string {
+		data, _ := json.Marshal(at)
+		return cuts + `,"at":` + string(data) + "}"
+	}
 }
 
 // point is a row among those of a round: Row counts the rows of its piece

@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +14,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
 	"github.com/hivepipe/hivepipe"
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/commit"
 	"github.com/hivepipe/hivepipe/internal/journal"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/partition"
@@ -67,7 +73,8 @@ func TestFilteredPartitionsAreNotListed(t *testing.T) {
 		r.put(fmt.Sprint(n), "1", n)
 	}
 	s := r.source()
-	s.Filter.Where = []catalog.Condition{{Key: "n", Op: catalog.Greater, Value: "9"}}
+	s.Filter.Where = []catalog.Condition{{Key: "n", Op: catalog.Greater, Value: "8"}}
+	s.Keep = func(values []string) bool { return values[0] != "9" }
 	s.Catalog = Watch(r.Catalog, func(step Step) error {
 		if strings.Contains(step.Location, "n=9") {
 			t.Errorf("%s %s", step.Op, step.Location)
@@ -294,13 +301,24 @@ func TestAFileThatCannotBeReadIsNamed(t *testing.T) {
 	Fails(t, err, "notes.txt")
 }
 
-func TestTimestampsAreReadInTheZoneTheyWereWrittenIn(t *testing.T) {
-	type event struct{ TS time.Time }
-	events := New(t, Define("events", "ts timestamp", "dt string"))
-	zone := Must(time.LoadLocation("Asia/Shanghai"))(t)
-	in := source.NewMemory[event](1)
-	in.Append(0, event{time.Date(2024, 3, 1, 22, 0, 0, 0, zone)})
-	in.Close()
-	OK(t, pipeline(in).Zone(zone).EventTime("ts", 0).PartitionBy(partition.Daily("dt")).Into(events.Catalog, "events").Run(t.Context()))
-	open(t, table.Source{Catalog: events.Catalog, Table: "events"}).gives("2024-03-01 22:00:00 2024-03-01")
+func TestInstantsAreShownInTheZoneThatTheTableIsWrittenIn(t *testing.T) {
+	events, ctx := New(t, Define("events", "ts timestamp", "dt string")), t.Context()
+	ts := schema.MustPrimitive(schema.NewPrimitiveNodeLogical("ts", parquet.Repetitions.Required,
+		schema.NewTimestampLogicalType(true, schema.TimeUnitMillis), parquet.Types.Int64, -1, -1))
+	var data bytes.Buffer
+	w := file.NewParquetWriter(&data, schema.MustGroup(schema.NewGroupNode("row", parquet.Repetitions.Required, schema.FieldList{ts}, -1)))
+	Must(Must(Must(w.AppendRowGroupChecked())(t).NextColumn())(t).(*file.Int64ColumnChunkWriter).WriteBatch([]int64{0}, nil, nil))(t)
+	OK(t, w.Close())
+	OK(t, events.Catalog.AddPartitions(ctx, "events", catalog.Partition{Values: []string{"a"}}))
+	OK(t, events.Catalog.Storage().WriteFile(ctx, events.At("dt=a/0"), data.Bytes()))
+
+	s := table.Source{Catalog: events.Catalog, Table: "events", Columns: []string{"ts"}}
+	open(t, s).gives("1970-01-01 00:00:00")
+	written := Must(commit.Open(ctx, events.Catalog, "events", commit.Options{Zone: Must(time.LoadLocation("Asia/Shanghai"))(t)}))(t)
+	Must(written.Claim(ctx, commit.Claim{}))(t)
+	open(t, s).gives("1970-01-01 08:00:00")
+	open(t, s.With(pairs("sink.partition-commit.watermark-time-zone", "+01:00"))).gives("1970-01-01 01:00:00")
+	var out strings.Builder
+	OK(t, pipeline(s).Zone(time.FixedZone("", 7200)).Print(ctx, &out))
+	Same(t, []string{out.String()}, `{"ts":"1970-01-01 02:00:00"}`+"\n")
 }

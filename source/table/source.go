@@ -43,6 +43,9 @@ type Source struct {
 	Columns []string
 	// Filter chooses partitions. The others' files are never listed.
 	Filter catalog.Filter
+	// Keep, if not nil, chooses among the partitions that Filter lets through,
+	// by their values.
+	Keep func(values []string) bool
 	// Parallelism caps the files that are read at once. Below the cap it is
 	// their number, or the pipeline's parallelism if that is less.
 	Parallelism int
@@ -161,7 +164,11 @@ func (t *table) chooseZone(ctx context.Context) (*time.Location, error) {
 	if err != nil || head.Zone == "" || head.Zone == "UTC" {
 		return nil, err
 	}
-	return options.ParseZone(head.Zone)
+	zone, err := options.ParseZone(head.Zone)
+	if err != nil {
+		return nil, fmt.Errorf("table %s was written in a zone that must be given: %w", t.def.FullName(), err)
+	}
+	return zone, nil
 }
 
 // current returns the table as the catalog has it now.
@@ -187,7 +194,7 @@ func (t *table) places(ctx context.Context, def catalog.Table, use func(*place) 
 	}
 	keys := def.PartitionKeys.Names()
 	for p, err := range t.Catalog.Partitions(ctx, def.FullName(), t.Filter) {
-		if err == nil {
+		if err == nil && (t.Keep == nil || t.Keep(p.Values)) {
 			p.Location, _ = journal.Home(p)
 			p.Columns = nil
 			err = use(&place{Partition: p, name: partition.Path(keys, p.Values)})
