@@ -9,7 +9,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/catalog"
-	"github.com/hivepipe/hivepipe/internal/javatime"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 )
 
 // scratch is the working space of one call of Route. Neighbouring rows mostly
@@ -121,7 +121,7 @@ func (c *keyColumn) differs(row, from, to int) int {
 		}
 	}
 	if c.times != nil {
-		low := javatime.FloorDiv(c.times[row].Sec, c.period) * c.period
+		low := calendar.Floor(c.times[row].Sec, c.period) * c.period
 		for i, t := range c.times[from:to] {
 			if uint64(t.Sec-low) >= uint64(c.period) {
 				return from + i
@@ -164,7 +164,7 @@ func (s *scratch) keyOf(row int) []byte {
 		case c.nulls && c.arr.IsNull(row):
 			s.key = append(s.key, 0)
 		case c.times != nil:
-			s.key = binary.LittleEndian.AppendUint64(append(s.key, 1), uint64(javatime.FloorDiv(c.times[row].Sec, c.period)))
+			s.key = binary.LittleEndian.AppendUint64(append(s.key, 1), uint64(calendar.Floor(c.times[row].Sec, c.period)))
 		default:
 			raw := c.raw(row)
 			s.key = append(binary.AppendUvarint(s.key, uint64(len(raw))+1), raw...)

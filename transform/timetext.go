@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 	"github.com/hivepipe/hivepipe/internal/javatime"
 	"github.com/hivepipe/hivepipe/internal/literal"
 	"github.com/hivepipe/hivepipe/internal/options"
@@ -64,7 +65,7 @@ func (f *formatter) format(t catalog.DateTime) (string, error) {
 	if f.period == 0 {
 		return f.write(t), nil
 	}
-	n := javatime.FloorDiv(t.Sec, f.period)
+	n := calendar.Floor(t.Sec, f.period)
 	if f.last = &f.recent[uint8(n)]; f.last.start != n*f.period || f.last.round != round {
 		*f.last = formatted{n * f.period, round, f.write(t)}
 	}

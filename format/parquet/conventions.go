@@ -9,7 +9,7 @@ import (
 	meta "github.com/xitongsys/parquet-go/parquet"
 
 	"github.com/hivepipe/hivepipe/catalog"
-	"github.com/hivepipe/hivepipe/internal/evolve"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 	"github.com/hivepipe/hivepipe/internal/options"
 )
 
@@ -21,22 +21,17 @@ type clock struct {
 	legacy bool
 }
 
-const year1900 = -2208988800
-
 func (c clock) wall(stored int64) int64 {
-	if !c.legacy || stored >= year1900 {
+	if !c.legacy || stored >= calendar.Year1900 {
 		if c.zone == nil {
 			return stored
 		}
 		return c.zone.toWall(stored)
 	}
 	if c.zone != nil {
-		// Java takes the zone's standard offset of today.
-		const january, july = 1735689600, 1751328000
-		stored += min(c.zone.toWall(january)-january, c.zone.toWall(july)-july)
+		stored += calendar.LegacyOffsetAt(c.zone.zone, stored).Seconds
 	}
-	day, second := floorDiv(stored, secondsPerDay)
-	return evolve.FromHybrid(day)*secondsPerDay + second
+	return calendar.WallFromHybrid(stored)
 }
 
 // byJava reports whether parquet-mr itself wrote the file, for a schema of this name.

@@ -8,7 +8,7 @@ import (
 	meta "github.com/xitongsys/parquet-go/parquet"
 
 	"github.com/hivepipe/hivepipe/catalog"
-	"github.com/hivepipe/hivepipe/internal/evolve"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 )
 
 // converter turns PLAIN values into as many of Arrow's as fill dst. It returns
@@ -61,7 +61,7 @@ func castWords[To integer, From int32 | uint32](dst, src []byte) int {
 func readHybridDates(dst, src []byte) int {
 	out := view[int32](dst)
 	for i, day := range view[int32](src)[:len(out)] {
-		out[i] = int32(evolve.FromHybrid(int64(day)))
+		out[i] = int32(calendar.FromHybrid(int64(day)))
 	}
 	return len(dst)
 }
@@ -110,7 +110,7 @@ func (c clock) readInt96(dst, src []byte) int {
 	in := view[[3]uint32](src)[:len(out)]
 	for i := range out {
 		v := &in[i]
-		second, nanos := floorDiv(int64(v[0])|int64(v[1])<<32, 1e9)
+		second, nanos := calendar.Divide(int64(v[0])|int64(v[1])<<32, 1e9)
 		out[i] = catalog.DateTime{Sec: (int64(int32(v[2]))-julianEpoch)*secondsPerDay + second, Nsec: nanos}
 	}
 	c.shift(out)
@@ -122,11 +122,11 @@ func (c clock) readInt64(out []catalog.DateTime, src []byte, unit time.Duration)
 		var second, rest int64
 		switch unit { // dividing by a constant is many times faster
 		case time.Millisecond:
-			second, rest = floorDiv(v, 1e3)
+			second, rest = calendar.Divide(v, 1e3)
 		case time.Microsecond:
-			second, rest = floorDiv(v, 1e6)
+			second, rest = calendar.Divide(v, 1e6)
 		default:
-			second, rest = floorDiv(v, 1e9)
+			second, rest = calendar.Divide(v, 1e9)
 		}
 		out[i] = catalog.DateTime{Sec: second, Nsec: rest * int64(unit)}
 	}
@@ -139,7 +139,7 @@ func (c clock) shift(values []catalog.DateTime) {
 		return
 	}
 	for i := range values {
-		if v := &values[i]; c.zone != nil || v.Sec < year1900 {
+		if v := &values[i]; c.zone != nil || v.Sec < calendar.Year1900 {
 			v.Sec = c.wall(v.Sec)
 		}
 	}

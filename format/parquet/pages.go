@@ -1,20 +1,14 @@
 package parquet
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
-	"sync"
 
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
-	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
 	meta "github.com/xitongsys/parquet-go/parquet"
+
+	"github.com/hivepipe/hivepipe/internal/expand"
 )
 
 const (
@@ -130,7 +124,7 @@ func (p *pageReader) decompress(src []byte, size int) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if n, err := decode(dst, src); err != nil {
+	if n, err := decode(dst[:size:size+slack], src); err != nil {
 		return nil, damaged("%s: %v", p.codec, err)
 	} else if n != size {
 		return nil, damaged("a page of %d bytes decompresses to %d", size, n)
@@ -138,57 +132,14 @@ func (p *pageReader) decompress(src []byte, size int) ([]byte, error) {
 	return dst, nil
 }
 
-// decoders never write past dst, and return the size of what src holds.
-var decoders = map[meta.CompressionCodec]func(dst, src []byte) (int, error){
-	meta.CompressionCodec_SNAPPY: func(dst, src []byte) (int, error) {
-		n, err := s2.DecodedLen(src)
-		if err == nil && n == len(dst) {
-			_, err = s2.Decode(dst, src)
-		}
-		return n, err
-	},
-	meta.CompressionCodec_GZIP: func(dst, src []byte) (int, error) {
-		r := gzipReaders.Get().(*gzip.Reader)
-		defer gzipReaders.Put(r)
-		if err := r.Reset(bytes.NewReader(src)); err != nil {
-			return 0, err
-		}
-		return readAll(dst, r)
-	},
-	meta.CompressionCodec_BROTLI: func(dst, src []byte) (int, error) {
-		return readAll(dst, brotli.NewReader(bytes.NewReader(src)))
-	},
-	meta.CompressionCodec_ZSTD: func(dst, src []byte) (int, error) {
-		decoder, err := zstdDecoder()
-		if err != nil {
-			return 0, err
-		}
-		out, err := decoder.DecodeAll(src, dst[:0:len(dst)+slack])
-		return len(out), err
-	},
-	meta.CompressionCodec_LZ4_RAW: rawLZ4,
+var decoders = map[meta.CompressionCodec]expand.Func{
+	meta.CompressionCodec_SNAPPY:  expand.Snappy,
+	meta.CompressionCodec_GZIP:    expand.Gzip,
+	meta.CompressionCodec_BROTLI:  expand.Brotli,
+	meta.CompressionCodec_ZSTD:    expand.Zstd,
+	meta.CompressionCodec_LZ4_RAW: expand.LZ4,
 	meta.CompressionCodec_LZ4:     hadoopLZ4,
 }
-
-var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-
-var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-	return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true))
-})
-
-// readAll fills dst, and reads on so that the stream's own checksum is tested.
-func readAll(dst []byte, r io.Reader) (int, error) {
-	if n, err := io.ReadFull(r, dst); err != nil {
-		return n, err
-	}
-	extra, err := io.ReadFull(r, make([]byte, 1))
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return len(dst) + extra, err
-}
-
-func rawLZ4(dst, src []byte) (int, error) { return lz4.UncompressBlock(src, dst) }
 
 // hadoopLZ4 reads blocks that each have a size and then pieces with sizes of
 // their own. Early C++ writers gave the same codec number to one bare block.
@@ -202,7 +153,7 @@ func hadoopLZ4(dst, src []byte) (int, error) {
 		} else if size > len(rest) {
 			break
 		}
-		n, err := rawLZ4(dst[done:], rest[:size])
+		n, err := expand.LZ4(dst[done:], rest[:size])
 		if err != nil {
 			break
 		}
@@ -211,5 +162,5 @@ func hadoopLZ4(dst, src []byte) (int, error) {
 	if done == len(dst) && len(rest) == 0 {
 		return done, nil
 	}
-	return rawLZ4(dst, src)
+	return expand.LZ4(dst, src)
 }

@@ -10,10 +10,10 @@ import (
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
-	"github.com/pierrec/lz4/v4"
+
+	"github.com/hivepipe/hivepipe/internal/expand"
 )
 
 // maxChunk limits a block or window of compressed text.
@@ -36,9 +36,9 @@ func decompress(extension string, r io.Reader) (io.ReadCloser, error) {
 		}
 		return z.IOReadCloser(), nil
 	case ".snappy":
-		r = &framed{r: buffered(), decode: unsnappy}
+		r = &framed{r: buffered(), decode: expand.Snappy}
 	case ".lz4":
-		r = &framed{r: buffered(), decode: lz4.UncompressBlock}
+		r = &framed{r: buffered(), decode: expand.LZ4}
 	case ".lzo", ".lzo_deflate":
 		return nil, fmt.Errorf("%w: text compressed with LZO", errors.ErrUnsupported)
 	}
@@ -65,19 +65,11 @@ type unclosed struct{ io.Writer }
 
 func (unclosed) Close() error { return nil }
 
-func unsnappy(src, dst []byte) (int, error) {
-	if n, err := snappy.DecodedLen(src); err != nil || n > len(dst) {
-		return 0, snappy.ErrCorrupt
-	}
-	out, err := snappy.Decode(dst, src)
-	return len(out), err
-}
-
 // framed reads Hadoop's block framing: the length of some text, and then its
 // compressed pieces, each after its own length.
 type framed struct {
 	r              io.Reader
-	decode         func(src, dst []byte) (int, error)
+	decode         expand.Func
 	left           int // what the pieces of this block have yet to give
 	packed, buffer []byte
 	unread         []byte
@@ -118,7 +110,7 @@ func (f *framed) piece() error {
 	}
 	room := min(f.left, 256*min(size, maxChunk/256)) // neither codec packs tighter
 	f.buffer = slices.Grow(f.buffer[:0], room)[:room]
-	n, err := f.decode(f.packed, f.buffer)
+	n, err := f.decode(f.buffer, f.packed)
 	if err == nil {
 		f.unread, f.left = f.buffer[:n], f.left-n
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 	"github.com/hivepipe/hivepipe/internal/literal"
 )
 
@@ -46,15 +47,6 @@ func ParseUnit(name string) (Unit, bool) {
 // String returns the unit's name in SQL.
 func (u Unit) String() string { return unitNames[u] }
 
-// FloorDiv divides by a positive b, rounding down.
-func FloorDiv(a, b int64) int64 {
-	q := a / b
-	if a%b < 0 {
-		q--
-	}
-	return q
-}
-
 // Add returns t moved by n units, and whether that lies in the years 1 to 9999.
 // A day that the new month lacks becomes its last.
 func (u Unit) Add(t catalog.DateTime, n int64) (catalog.DateTime, bool) {
@@ -62,8 +54,8 @@ func (u Unit) Add(t catalog.DateTime, n int64) (catalog.DateTime, bool) {
 	switch size := sizes[u]; {
 	case u < Second:
 		perSecond := 1e9 / size
-		seconds := FloorDiv(n, perSecond)
-		t.Nsec += (n - seconds*perSecond) * size
+		seconds, rest := calendar.Divide(n, perSecond)
+		t.Nsec += rest * size
 		t.Sec, t.Nsec = t.Sec+seconds+t.Nsec/1e9, t.Nsec%1e9
 	case n > tooFar || n < -tooFar || u >= Month && max(n, -n) > 12*10000:
 		return t, false
@@ -84,7 +76,7 @@ func (u Unit) Floor(t catalog.DateTime) catalog.DateTime {
 		return catalog.DateTime{Sec: t.Sec, Nsec: t.Nsec - t.Nsec%size}
 	case u < Month:
 		const sunday = 3 * SecondsPerDay // 1970-01-04
-		return catalog.DateTime{Sec: FloorDiv(t.Sec-sunday, size)*size + sunday}
+		return catalog.DateTime{Sec: calendar.Floor(t.Sec-sunday, size)*size + sunday}
 	default:
 		y, m, _ := t.UTC().Date()
 		return catalog.DateTimeOf(time.Date(y, m-(m-1)%time.Month(size), 1, 0, 0, 0, 0, time.UTC))

@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 	"github.com/hivepipe/hivepipe/internal/column"
 )
 
@@ -80,10 +81,10 @@ type Parser struct {
 	// Zoned reports whether the last timestamp that Into read was an instant.
 	Zoned bool
 
-	dateHead                     uint64
-	dateTail                     uint16
-	midnight                     int64
-	zoneFrom, zoneTo, zoneOffset int64
+	dateHead uint64
+	dateTail uint16
+	midnight int64
+	offset   calendar.Offset
 }
 
 // Into appends the value that text spells to a builder of any scalar type.

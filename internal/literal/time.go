@@ -3,10 +3,10 @@ package literal
 import (
 	"bytes"
 	"encoding/binary"
-	"math"
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 )
 
 // Hive's dates and timestamps span the years 1 to 9999.
@@ -276,10 +276,10 @@ func (p *Parser) worded(text []byte, cause error) (catalog.DateTime, bool, error
 // Instant returns what clocks in p.Zone show at a time counted from 1970 UTC,
 // or [ErrRange] outside the years 1 to 9999.
 func (p *Parser) Instant(sec, nsec int64) (catalog.DateTime, error) {
-	if p.Zone != nil && (sec < p.zoneFrom || sec >= p.zoneTo) {
-		p.lookUpZone(sec)
+	if p.Zone != nil && !p.offset.Holds(sec) {
+		p.offset = calendar.OffsetAt(p.Zone, sec)
 	}
-	v := catalog.DateTime{Sec: sec + p.zoneOffset, Nsec: nsec}
+	v := catalog.DateTime{Sec: sec + p.offset.Seconds, Nsec: nsec}
 	if !InRange(v) {
 		return catalog.DateTime{}, ErrRange
 	}
@@ -289,19 +289,6 @@ func (p *Parser) Instant(sec, nsec int64) (catalog.DateTime, error) {
 // InRange reports whether v lies in the years 1 to 9999.
 func InRange(v catalog.DateTime) bool {
 	return v.Sec >= MinDate*secondsPerDay && v.Sec < (MaxDate+1)*secondsPerDay
-}
-
-func (p *Parser) lookUpZone(sec int64) {
-	t := time.Unix(sec, 0).In(p.Zone)
-	_, offset := t.Zone()
-	p.zoneOffset, p.zoneFrom, p.zoneTo = int64(offset), math.MinInt64, math.MaxInt64
-	from, to := t.ZoneBounds()
-	if !from.IsZero() {
-		p.zoneFrom = from.Unix()
-	}
-	if !to.IsZero() {
-		p.zoneTo = to.Unix()
-	}
 }
 
 // SplitEpoch turns a count of units, of which a whole number make a second,

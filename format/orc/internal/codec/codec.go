@@ -4,20 +4,18 @@ package codec
 
 import (
 	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
 	"github.com/anchore/go-lzo"
-	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/hivepipe/hivepipe/internal/expand"
 )
 
 // Kind is a codec, numbered as in a file's postscript.
@@ -49,17 +47,11 @@ func (k Kind) Writable() bool { return k != LZO && k < Brotli }
 var (
 	deflaters     = deflaterPool(zlibLevel)
 	huffmanCoders = deflaterPool(flate.HuffmanOnly)
-	inflaters     = sync.Pool{New: func() any { return flate.NewReader(nil) }}
-	unbrotlers    = sync.Pool{New: func() any { return brotli.NewReader(nil) }}
 	zstdEncoders  = sync.Pool{New: func() any {
 		w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), // fails only for a bad option
 			zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
 			zstd.WithWindowSize(256<<10), zstd.WithSingleSegment(true))
 		return w
-	}}
-	zstdDecoders = sync.Pool{New: func() any {
-		r, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecodeAllCapLimit(true)) // as above
-		return r
 	}}
 )
 
@@ -152,65 +144,16 @@ func Header(b []byte) (length int, original bool) {
 	return h >> 1, h&1 == 1
 }
 
-var errTooLong = errors.New("it expands beyond the file's chunk size")
+var expanders = [...]expand.Func{
+	Zlib: expand.Deflate, Snappy: expand.Snappy, LZ4: expand.LZ4, Zstd: expand.Zstd, Brotli: expand.Brotli,
+	LZO: func(dst, src []byte) (int, error) { return lzo.Decompress(src, dst) },
+}
 
 // Expand decompresses the content of one chunk into dst, which it must fit,
 // and returns its length.
 func (k Kind) Expand(dst, src []byte) (int, error) {
-	dst = dst[:len(dst):len(dst)]
-	switch k {
-	case Zlib:
-		r := inflaters.Get().(io.Reader)
-		defer inflaters.Put(r)
-		if err := r.(flate.Resetter).Reset(bytes.NewReader(src), nil); err != nil {
-			return 0, err
-		}
-		return drain(dst, r)
-	case Snappy:
-		if n, err := s2.DecodedLen(src); err != nil || n > len(dst) {
-			return 0, cmp.Or(err, errTooLong)
-		}
-		out, err := s2.Decode(dst, src)
-		return len(out), err
-	case LZO:
-		return lzo.Decompress(src, dst)
-	case LZ4:
-		return lz4.UncompressBlock(src, dst)
-	case Zstd:
-		r := zstdDecoders.Get().(*zstd.Decoder)
-		defer zstdDecoders.Put(r)
-		out, err := r.DecodeAll(src, dst[:0])
-		if err != nil || len(out) > len(dst) {
-			return 0, cmp.Or(err, errTooLong)
-		}
-		return copy(dst, out), nil // the decoder may have moved to a buffer of its own
-	case Brotli:
-		r := unbrotlers.Get().(*brotli.Reader)
-		defer unbrotlers.Put(r)
-		if err := r.Reset(bytes.NewReader(src)); err != nil {
-			return 0, err
-		}
-		return drain(dst, r)
+	if k == None || k > Brotli {
+		return 0, fmt.Errorf("codec %d is unknown", k)
 	}
-	return 0, fmt.Errorf("codec %d is unknown", k)
-}
-
-// drain reads all of r into dst. Unlike io.ReadFull, it tells a short result
-// from input that was cut short.
-func drain(dst []byte, r io.Reader) (n int, err error) {
-	for err == nil {
-		into := dst[n:]
-		if len(into) == 0 {
-			into = make([]byte, 1)
-		}
-		var got int
-		got, err = r.Read(into)
-		if n += got; n > len(dst) {
-			return 0, errTooLong
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return n, nil
-	}
-	return 0, err
+	return expanders[k](dst[:len(dst):len(dst)], src)
 }

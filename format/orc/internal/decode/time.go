@@ -4,20 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
-	"github.com/hivepipe/hivepipe/internal/evolve"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 	"github.com/hivepipe/hivepipe/internal/options"
-)
-
-const (
-	day = 24 * 60 * 60
-	// year1900 is where the zone tables of java.util.TimeZone start, in seconds since 1970.
-	year1900 = -2208988800
 )
 
 // hybrid reports whether early days are counted in the Julian calendar, as
@@ -48,7 +40,7 @@ func (r *Reader) dates(id uint64) values {
 			return err
 		}
 		for i, days := range out {
-			out[i] = int32(evolve.FromHybrid(int64(days)))
+			out[i] = int32(calendar.FromHybrid(int64(days)))
 		}
 		return nil
 	})
@@ -65,50 +57,25 @@ var javaZones = map[string]string{
 	"VST": "Asia/Ho_Chi_Minh",
 }
 
-// clock gives a zone's offsets, and remembers the last while it holds.
-type clock struct {
-	zone             *time.Location
-	java             bool
-	from, to, offset int64
-}
-
-func (c *clock) lookUp(instant int64) {
-	if c.java && instant < year1900 { // Java has today's standard time there, not local mean time
-		_, winter := time.Date(2030, time.January, 1, 0, 0, 0, 0, c.zone).Zone()
-		_, summer := time.Date(2030, time.July, 1, 0, 0, 0, 0, c.zone).Zone()
-		c.from, c.to, c.offset = math.MinInt64, year1900, int64(min(winter, summer))
-		return
-	}
-	t := time.Unix(instant, 0).In(c.zone)
-	_, offset := t.Zone()
-	c.from, c.to, c.offset = math.MinInt64, math.MaxInt64, int64(offset)
-	from, to := t.ZoneBounds()
-	if !from.IsZero() {
-		c.from = from.Unix()
-	}
-	if !to.IsZero() {
-		c.to = to.Unix()
-	}
-	if c.java {
-		c.from = max(c.from, year1900)
-	}
-}
-
 var nanoScales = [8]int64{1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
 
 // timestamps gives the wall clock in the writer's zone. Instants, and stripes
 // that name no zone, take the reader's.
 func (r *Reader) timestamps(id uint64) (values, error) {
-	c, base := clock{zone: r.zone}, int64(meta.Epoch)
+	zone, offsetAt, base := r.zone, calendar.OffsetAt, int64(meta.Epoch)
 	if r.Types[id].Kind != meta.TimestampInstant {
 		if name := r.footer.Zone; name != "" {
 			var err error
-			if c.zone, err = options.ParseZone(cmp.Or(javaZones[name], name)); err != nil {
+			if zone, err = options.ParseZone(cmp.Or(javaZones[name], name)); err != nil {
 				return nil, fmt.Errorf("the writer's zone: %w", err)
 			}
 		}
-		c.java, base = r.Writer == 0, catalog.DateTime{Sec: meta.Epoch}.In(c.zone).Unix()
+		base = catalog.DateTime{Sec: meta.Epoch}.In(zone).Unix()
+		if r.Writer == 0 {
+			offsetAt = calendar.LegacyOffsetAt
+		}
 	}
+	var offset calendar.Offset
 	data, secondary, hybrid := r.ints(id, meta.Data, signed), r.ints(id, meta.Secondary, unsigned), r.hybrid()
 	return fixed(func(out []catalog.DateTime) error {
 		seconds, err := data.take(len(out))
@@ -126,12 +93,11 @@ func (r *Reader) timestamps(id uint64) (values, error) {
 			if uint64(nsec) >= 1e9 {
 				return errors.New("a timestamp's fraction is a second or more")
 			}
-			if sec < c.from || sec >= c.to {
-				c.lookUp(sec)
+			if !offset.Holds(sec) {
+				offset = offsetAt(zone, sec)
 			}
-			if sec += c.offset; hybrid && sec < year1900 {
-				days := (sec - day + 1) / day // rounded down
-				sec += (evolve.FromHybrid(days) - days) * day
+			if sec += offset.Seconds; hybrid && sec < calendar.Year1900 {
+				sec = calendar.WallFromHybrid(sec)
 			}
 			out[i] = catalog.DateTime{Sec: sec, Nsec: nsec}
 		}
