@@ -28,10 +28,10 @@ var newestVersions = map[kmsg.Key]int16{
 
 // client sends requests to brokers by address.
 //
-// kafka-go's Transport pools the connections. Its
-// own messages predate topic ids and copy every record, so ours travel as raw
-// exchanges, encoded by kmsg. Nor do we use its routing, which follows a cache
-// of metadata that cannot be refreshed when a leader moves.
+// kafka-go's Transport pools the connections. Its own messages predate topic
+// ids and copy every record, so ours travel as raw exchanges, encoded by kmsg.
+// Nor do we use its routing, which follows a cache of metadata that cannot be
+// refreshed when a leader moves.
 type client struct {
 	src       Source
 	transport *kafkago.Transport
@@ -39,6 +39,7 @@ type client struct {
 	// maxResponse leaves room for one batch of the largest size, and the rest.
 	maxResponse int64
 	sequence    atomic.Int32
+	heard       atomic.Bool // a broker has sent something
 	// open ends when the client is closed, which closes its connections.
 	open context.Context
 	stop context.CancelFunc
@@ -78,7 +79,7 @@ func (c *client) dial(ctx context.Context, network, address string) (net.Conn, e
 		return nil, err
 	}
 	// The Transport leaves a connection open while a request is outstanding.
-	conn := &ownedConn{raw, context.AfterFunc(c.open, func() { raw.Close() })}
+	conn := &ownedConn{raw, &c.heard, context.AfterFunc(c.open, func() { raw.Close() })}
 	if c.src.SASL.start != nil {
 		defer context.AfterFunc(ctx, func() { raw.Close() })()
 		if err := c.src.SASL.authenticate(ctx, conn, address, c.src.ClientID); err != nil {
@@ -91,7 +92,16 @@ func (c *client) dial(ctx context.Context, network, address string) (net.Conn, e
 
 type ownedConn struct {
 	net.Conn
+	heard  *atomic.Bool
 	disown func() bool
+}
+
+func (c *ownedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.heard.Store(true)
+	}
+	return n, err
 }
 
 func (c *ownedConn) Close() error {

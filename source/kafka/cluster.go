@@ -96,10 +96,13 @@ type cluster struct {
 // patiently repeats try while its error is transient, for as long as
 // patience, and then returns it as unavailable.
 func (c *cluster) patiently(ctx context.Context, patience time.Duration, try func() error) error {
-	logged := false
+	began, logged := time.Now(), false
 	err := retry.Do(ctx, retry.Policy{Min: 20 * time.Millisecond, Max: time.Second, Timeout: patience}, func(err error) bool {
 		again := ctx.Err() == nil && transient(err)
-		if again && !logged {
+		// Coordinators come and go in the ordinary course, as on a group's first use.
+		routine := errors.Is(err, kafkago.GroupCoordinatorNotAvailable) || errors.Is(err, kafkago.GroupLoadInProgress) ||
+			errors.Is(err, kafkago.NotCoordinatorForGroup)
+		if again && !logged && (!routine || time.Since(began) > c.timeout/3) {
 			logged = true
 			c.log.Warn("kafka request failed; retrying", "error", err)
 		}
@@ -150,7 +153,7 @@ func (c *cluster) describe(ctx context.Context, names []string) (l layout, err e
 	err = c.anyBroker(ctx, func(ctx context.Context, address string) error {
 		req := kmsg.NewPtrMetadataRequest()
 		if err := c.negotiate(ctx, address, req); err != nil {
-			return c.explain(err, "is its listener's security protocol the one configured?")
+			return c.explain(err)
 		}
 		// Before version 4, to name a topic is to create it.
 		if names != nil && req.Version >= 4 {
@@ -161,7 +164,7 @@ func (c *cluster) describe(ctx context.Context, names []string) (l layout, err e
 		}
 		res, _, err := send[*kmsg.MetadataResponse](ctx, c.client, address, req)
 		if err != nil {
-			return c.explain(err, "does it require SASL?")
+			return c.explain(err)
 		}
 		l, err = c.learn(res, names)
 		return err
@@ -169,18 +172,29 @@ func (c *cluster) describe(ctx context.Context, names []string) (l layout, err e
 	return l, err
 }
 
-// explain adds a hint if a cluster that has never answered hangs up, which is
-// all that a broker does about the wrong security protocol.
-func (c *cluster) explain(err error, hint string) error {
-	if hungUp(err) && c.name() == "" {
-		return greetingError{fmt.Errorf("%w (the broker hung up: %s)", err, hint)}
+// explain adds the likely cause if a cluster that has never described itself hangs up.
+func (c *cluster) explain(err error) error {
+	switch {
+	case !hungUp(err) || c.name() != "":
+		return err
+	case c.heard.Load() && c.src.SASL.start == nil:
+		return fmt.Errorf("%w: %w", errNeedsLogin, err)
 	}
-	return err
+	// So does a proxy whose broker is down, which may pass.
+	return fmt.Errorf("%w (it hung up: is the security protocol the listener's?)", err)
 }
 
-type greetingError struct{ error }
+// errNeedsLogin is inferred, since a broker says nothing when it hangs up.
+var errNeedsLogin = errors.New("the broker answers only a greeting, and seems to require SASL")
 
-func (e greetingError) Unwrap() error { return e.error }
+// topicError is a broker's refusal to describe one topic.
+type topicError struct {
+	topic string
+	cause error
+}
+
+func (e topicError) Error() string { return "topic " + e.topic + ": " + e.cause.Error() }
+func (e topicError) Unwrap() error { return e.cause }
 
 // name returns the cluster's id, once it has answered.
 func (c *cluster) name() string {
@@ -219,7 +233,7 @@ func (c *cluster) learn(res *kmsg.MetadataResponse, names []string) (layout, err
 			continue
 		}
 		if err != nil && names != nil {
-			return nil, fmt.Errorf("topic %s: %w", *t.Topic, err)
+			return nil, topicError{*t.Topic, err}
 		}
 		var leaders []leader
 		for _, p := range t.Partitions {

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ type fetcher struct {
 	address string
 	layout  layout
 	mine    []*cursor // the one that has waited longest for data comes first
+	busy    int       // how many of them had messages at the last fetch
 	budget  int64     // its part of the read-ahead
 }
 
@@ -100,6 +102,7 @@ func (f *fetcher) round(ctx context.Context) (behind bool, err error) {
 
 	served := map[*cursor]bool{}
 	var strayed []*cursor
+	f.busy = 0
 	for _, t := range res.Topics {
 		for i := range t.Partitions {
 			p := &t.Partitions[i]
@@ -120,6 +123,7 @@ func (f *fetcher) round(ctx context.Context) (behind bool, err error) {
 					return false, fatalf("%v: %w", c.partitionID, err)
 				}
 				served[c] = c.offset > before
+				f.busy += btoi(before < readable(p))
 				behind = behind || c.batch > cutShort || served[c] && c.offset < readable(p)
 			}
 		}
@@ -159,7 +163,7 @@ func (f *fetcher) fill(req *kmsg.FetchRequest, size int) map[fetchKey]*cursor {
 	req.MaxWaitMillis = int32(longPoll.Milliseconds())
 	each := max(size/len(f.mine), 1024)
 	if req.Version >= 3 { // before that there is no limit on the whole
-		each = max(each, minPartitionBytes)
+		each = max(size/cmp.Or(f.busy, len(f.mine)), minPartitionBytes)
 	}
 	if slices.ContainsFunc(f.mine, func(c *cursor) bool { return f.layout[c.topic].id == topicID{} }) {
 		req.Version = min(req.Version, 12)

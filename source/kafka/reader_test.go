@@ -1,7 +1,11 @@
 package kafka
 
 import (
+	"context"
 	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/json"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source"
@@ -37,6 +42,91 @@ func TestKeysAndMetadataStayInStepWithRows(t *testing.T) {
 	rows := Must(open(t, s).Replay(t.Context(), "c/events/0", record))(t)
 	defer rows.Release()
 	equal(t, "the replayed key", rows.Column(1).ValueStr(0), "1")
+}
+
+func TestTimestampsAreInThePipelinesZone(t *testing.T) {
+	r := newRig(t, 1)
+	OK(t, r.Produce(t.Context(), r.topic, kafkatest.Message{Value: []byte("{}"), Time: time.Date(2024, 3, 1, 16, 30, 0, 0, time.UTC)}))
+	s := r.bounded()
+	s.Metadata.Timestamp = "ts"
+	opened := Must(s.Open(t.Context(), source.Options{Env: format.Env{Zone: time.FixedZone("", 8*3600)}}))(t)
+	defer opened.Close()
+	start(t, opened.(*reader), nil)
+	b := Must(opened.Read(t.Context()))(t)
+	defer b.Release()
+	equal(t, "the time", b.Rows.Column(1).ValueStr(0), "2024-03-02 00:30:00")
+	Same(t, b.Zoned, "ts")
+}
+
+func TestCancelledConcurrentReadsLoseNothing(t *testing.T) {
+	r := newRig(t, 1)
+	const n = 40000
+	OK(t, r.ProduceCompressed(t.Context(), r.topic, kafkatest.LZ4, events(0, 0, n)...))
+	reader := open(t, r.bounded())
+	start(t, reader, nil)
+	var seen [n]atomic.Int32
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() {
+			for {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+				b, err := reader.Read(ctx)
+				if cancel(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+					equal(t, "the last error", err, io.EOF)
+					return
+				}
+				for _, offset := range b.Offsets {
+					seen[offset].Add(1)
+				}
+				b.Release()
+			}
+		})
+	}
+	wg.Wait()
+	for offset := range seen {
+		if count := seen[offset].Load(); count != 1 {
+			t.Fatalf("offset %d was read %d times", offset, count)
+		}
+	}
+}
+
+func TestRefusedTopicIsFatalButNotDeleted(t *testing.T) {
+	r := newRig(t, 1)
+	OK(t, r.CreateTopic(t.Context(), "private", 1))
+	r.fake.Fault(kfake.Fault{Topic: "private", Err: kerr.TopicAuthorizationFailed, Count: -1})
+	s := r.stream()
+	reader := open(t, s)
+	gone := reader.splitID(partitionID{r.topic, 1})
+	Same(t, Must(reader.Deleted(t.Context(), []string{reader.splitID(partitionID{"private", 0}), gone}))(t), gone)
+	s.Topics = []string{"private"}
+	refuses(t, s, "topic private")
+}
+
+func TestNewerPositionIsRefused(t *testing.T) {
+	_, err := parseState("v2 topic=x")
+	Fails(t, err, "version v2")
+}
+
+// BenchmarkRead includes the cost of the embedded broker, which a profile shows apart.
+func BenchmarkRead(b *testing.B) {
+	const n = 400_000
+	broker := Must(kafkatest.Start())(b)
+	defer broker.Close()
+	OK(b, broker.CreateTopic(b.Context(), "events", 1))
+	OK(b, broker.ProduceCompressed(b.Context(), "events", kafkatest.LZ4, events(0, 0, n)...))
+	s := Source{Brokers: broker.Addrs(), Topics: []string{"events"}, Schema: idSchema, Stop: Latest()}
+	reader := Must(s.Open(b.Context(), source.Options{}))(b)
+	defer reader.Close()
+	splits := Must(reader.Splits(b.Context()))(b)
+	for b.Loop() {
+		OK(b, reader.Assign(b.Context(), splits))
+		for rows := 0; rows < n; {
+			batch := Must(reader.Read(b.Context()))(b)
+			rows += len(batch.Offsets)
+			batch.Release()
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/record")
 }
 
 func TestUnknownTopicIsFatalAndNeverCreated(t *testing.T) {

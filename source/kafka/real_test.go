@@ -3,17 +3,20 @@
 package kafka
 
 import (
-	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/hivepipe/hivepipe"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/partition"
-	"github.com/hivepipe/hivepipe/source"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
 
@@ -37,7 +40,8 @@ func TestRealKafka(t *testing.T) {
 	config.Listeners["MUTUAL"], config.Listeners["LOGIN"] = "SSL", "SASL_SSL"
 	config.FormatArgs = []string{"--add-scram", "SCRAM-SHA-256=[name=alice,password=secret]", "--add-scram", "SCRAM-SHA-512=[name=alice,password=secret]"}
 	config.Properties = config.Properties.With(testenv.Properties{
-		"ssl.keystore.location": jks, "ssl.keystore.password": "secret", "ssl.truststore.location": trust,
+		"log.cleaner.backoff.ms": "50",
+		"ssl.keystore.location":  jks, "ssl.keystore.password": "secret", "ssl.truststore.location": trust,
 		"listener.name.mutual.ssl.client.auth":               "required",
 		"listener.name.login.sasl.enabled.mechanisms":        "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
 		"listener.name.login.plain.sasl.jaas.config":         plainModule + ` user_alice="secret";`,
@@ -51,6 +55,26 @@ func TestRealKafka(t *testing.T) {
 			behaviour(t, rigAt(t, name, broker.Addr))
 		})
 	}
+
+	t.Run("CompactionLeavesGaps", func(t *testing.T) {
+		broker.CreateTopic("compacted", 1, "cleanup.policy=compact", "segment.ms=1", "min.cleanable.dirty.ratio=0.001")
+		r := rigAt(t, "compacted", broker.Addr)
+		messages := events(0, 0, 12)
+		for i, key := range "aaabbccccdde" {
+			messages[i].Key = []byte{byte(key)}
+		}
+		for _, part := range [][]kafkatest.Message{messages[:7], messages[7:11], messages[11:]} { // each rolls a segment
+			OK(t, r.Produce(t.Context(), r.topic, part...))
+		}
+		var o outcome
+		broker.WaitFor(func() error {
+			if o = run(t, r.bounded(), nil); len(o.rows) > 5 {
+				return fmt.Errorf("%d rows are left", len(o.rows))
+			}
+			return nil
+		})
+		run(t, r.bounded(), o.has(t, "[2]", "[4]", "[8]", "[10]", "[11]").next).has(t)
+	})
 
 	broker.CreateTopic("secure", 1)
 	rigAt(t, "secure", broker.Addr).send(0, 0, 3)
@@ -73,6 +97,7 @@ func TestRealKafka(t *testing.T) {
 	}{
 		"JKS": {"MUTUAL", mutual(jks), ""}, "PKCS12": {"MUTUAL", mutual(p12), ""},
 		"Untrusted":     {"MUTUAL", settings{"security.protocol": "SSL"}, "certificate"},
+		"NoLogin":       {testenv.KerberosListener, settings{"request.timeout.ms": "6000"}, "SASL"},
 		"NoTLS":         {"MUTUAL", settings{}, "TLS"},
 		"PLAIN":         {"LOGIN", login("PLAIN", plainModule, "secret"), ""},
 		"SCRAM256":      {"LOGIN", login("SCRAM-SHA-256", scramModule, "secret"), ""},
@@ -94,13 +119,18 @@ func TestRealKafka(t *testing.T) {
 			}
 		})
 	}
-}
 
-func refuses(t *testing.T, s Source, phrase string) {
-	t.Helper()
-	_, err := s.Open(t.Context(), source.Options{})
-	Fails(t, err, phrase)
-	equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
+	t.Run("ReadingOutlivesARestart", func(t *testing.T) {
+		r := rigAt(t, "secure", broker.Addr)
+		s := r.stream()
+		s.Timeout = time.Minute
+		reader := open(t, s)
+		start(t, reader, nil)
+		read(t, reader, 3).has(t, ids(0, 3)...)
+		broker.Restart()
+		r.send(0, 3, 6)
+		read(t, reader, 3).has(t, ids(3, 6)...)
+	})
 }
 
 func TestRealOldKafka(t *testing.T) {
@@ -139,4 +169,18 @@ func TestRealOldKafka(t *testing.T) {
 	equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 1)
 	s.Topics = []string{"typo"}
 	refuses(t, s, "topic typo does not exist")
+
+	t.Run("RequestsOfTheFirst0.10", func(t *testing.T) {
+		defer maps.Copy(newestVersions, maps.Clone(newestVersions))
+		maps.Copy(newestVersions, map[kmsg.Key]int16{kmsg.Fetch: 2, kmsg.ListOffsets: 0, kmsg.Metadata: 1, kmsg.JoinGroup: 0})
+		r := rigAt(t, "first", broker.Addr)
+		OK(t, r.CreateTopic(t.Context(), r.topic, 3))
+		OK(t, r.ProduceCompressed(t.Context(), r.topic, kafkatest.Snappy, slices.Concat(events(0, 0, 9000), events(1, 9000, 18000), events(2, 18000, 27000))...))
+		s := r.bounded()
+		s.Group, s.ReadAhead = r.topic, 1 // so that no batch fits at first
+		equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 3)
+		run(t, s, nil).has(t, ids(0, 27000)...)
+		s.Start = At(yesterday)
+		refuses(t, s, "0.10.1")
+	})
 }

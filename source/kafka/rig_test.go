@@ -156,6 +156,13 @@ func (o outcome) has(t *testing.T, rows ...string) outcome {
 	return o
 }
 
+func refuses(t *testing.T, s Source, phrase string) {
+	t.Helper()
+	_, err := s.Open(t.Context(), source.Options{})
+	Fails(t, err, phrase)
+	equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
+}
+
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {

@@ -86,7 +86,7 @@ func (r *reader) survey(ctx context.Context) error {
 	began := time.Now()
 	err := r.cluster.patiently(ctx, r.src.Timeout, func() (err error) {
 		l, err = r.discover(ctx)
-		if _, refused := errors.AsType[greetingError](err); refused && time.Since(began) > r.src.Timeout/6 {
+		if errors.Is(err, errNeedsLogin) && time.Since(began) > r.src.Timeout/6 {
 			return fatalError{err}
 		}
 		return err
@@ -249,19 +249,23 @@ func (r *reader) Deleted(ctx context.Context, ids []string) (deleted []string, e
 			names[p.topic] = true
 		}
 	}
-	if len(names) == 0 {
-		return nil, nil
-	}
 	var l layout
 	err = r.cluster.patiently(ctx, r.src.Timeout/6, func() (err error) {
-		l, err = r.cluster.confirm(ctx, slices.Collect(maps.Keys(names)))
-		return err
+		for len(names) > 0 {
+			l, err = r.cluster.confirm(ctx, slices.Collect(maps.Keys(names)))
+			refusal, refused := errors.AsType[topicError](err)
+			if !refused {
+				return err
+			}
+			delete(names, refusal.topic) // of which nothing is known
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
 	for _, id := range ids {
-		if p, ours := r.parseSplit(id); ours && int(p.index) >= len(l[p.topic].partitions) {
+		if p, ours := r.parseSplit(id); ours && names[p.topic] && int(p.index) >= len(l[p.topic].partitions) {
 			deleted = append(deleted, id)
 		}
 	}

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
 	"testing"
 
+	"github.com/klauspost/compress/snappy/xerial"
+	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -78,6 +82,38 @@ func TestDamagedAndOversizedBatchesAreRefused(t *testing.T) {
 		_, err = walkAll(encodeBatch(t, c, 0, 1000), 50<<10, ignore)
 		Fails(t, err, "MaxBatchBytes")
 	}
+}
+
+func TestAbortedTransactionEndsAtItsMarker(t *testing.T) {
+	of := func(producer int64, attributes byte, b []byte) []byte {
+		b[atAttributes+1] |= attributes
+		binary.BigEndian.PutUint64(b[atProducer:], uint64(producer))
+		return seal(b)
+	}
+	record := kmsg.Record{Key: []byte{0, 0, 0, 0}}
+	record.Length = int32(len(record.AppendTo(nil)) - 1)
+	marker := kmsg.RecordBatch{FirstOffset: 2, Magic: 2, NumRecords: 1, Records: record.AppendTo(nil)}
+	log := slices.Concat(
+		of(7, transactionalBit, encodeBatch(t, uncompressed, 0, 1)), of(8, transactionalBit, encodeBatch(t, uncompressed, 1, 1)),
+		of(7, transactionalBit|controlBit, marker.AppendTo(nil)), of(7, transactionalBit, encodeBatch(t, uncompressed, 3, 1)),
+	)
+	found := Must(scan(log, 0, 4, []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7}}, 1<<20))(t)
+	equal(t, "the void batches", fmt.Sprint(found.aborted), "[0]")
+}
+
+func TestFramingsOfOtherProducers(t *testing.T) {
+	text := bytes.Repeat([]byte("some text, "), 20000)
+	var framed bytes.Buffer
+	w := lz4.NewWriter(&framed)
+	OK(t, w.Apply(lz4.BlockSizeOption(lz4.Block64Kb), lz4.BlockChecksumOption(true), lz4.SizeOption(uint64(len(text)))))
+	Must(w.Write(text))(t)
+	OK(t, w.Close())
+	// Two linked blocks: "abcd" stored, and then a match of it before "efghi".
+	linked := []byte("\x04\x22\x4d\x18\x40\x40\x00\x04\x00\x00\x80abcd\x09\x00\x00\x00\x00\x04\x00\x50efghi\x00\x00\x00\x00")
+	z := inflater{limit: 1 << 20}
+	equal(t, "lz4 with checksums", bytes.Equal(Must(z.inflate(lz4Codec, framed.Bytes()))(t), text), true)
+	equal(t, "linked lz4", string(Must(z.inflate(lz4Codec, linked))(t)), "abcdabcdefghi")
+	equal(t, "Java's snappy", bytes.Equal(Must(z.inflate(snappyCodec, xerial.Encode(nil, text)))(t), text), true)
 }
 
 func FuzzWalk(f *testing.F) {
