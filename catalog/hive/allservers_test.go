@@ -24,7 +24,7 @@ func TestRealKerberosOnTheOldestAndNewest(t *testing.T) {
 		t.Run(release.Version, func(t *testing.T) {
 			kdc := testenv.StartKDC(t)
 			m := testenv.StartMetastore(t, testenv.MetastoreConfig{Hive: release, KDC: kdc, Protection: "privacy", TLS: release.Version >= "4"})
-			lifecycle(t, open(t, Config{ConfDir: m.ConfDir, Kerberos: Kerberos{Keytab: kdc.Add("loader").Keytab, Krb5Conf: kdc.Krb5Conf}}))
+			lifecycle(t, open(t, Config{ConfDir: m.ConfDir, Kerberos: KerberosConfig{Keytab: kdc.Add("loader").Keytab, Krb5Conf: kdc.Krb5Conf}}))
 		})
 	}
 }

@@ -21,9 +21,11 @@ import (
 	"github.com/hivepipe/hivepipe/storage"
 )
 
-// Kerberos says who to log in as: a Principal with its Keytab, or a ticket
-// Cache, and optionally the path of a Krb5Conf.
-type Kerberos = kerberos.Config
+// KerberosConfig says who to log in as. Its fields are strings: a Principal
+// with the path of its Keytab, or the path of a ticket Cache, and optionally
+// that of a Krb5Conf. The zero value uses the tickets that kinit left. Packages
+// hive, hdfs and kafka share the type, so one value serves all three.
+type KerberosConfig = kerberos.Config
 
 // Config says how to reach a metastore. A field that is set overrides the site files.
 type Config struct {
@@ -45,7 +47,7 @@ type Config struct {
 	TLS *tls.Config
 	// Kerberos is the login for the metastore and HDFS. If it is zero and the
 	// site files ask for Kerberos, the tickets that kinit left are used.
-	Kerberos Kerberos
+	Kerberos KerberosConfig
 	// ServicePrincipal is the metastore's principal, and turns Kerberos on. By
 	// default it is hive.metastore.kerberos.principal, or else "hive/_HOST".
 	ServicePrincipal string
@@ -189,7 +191,7 @@ func (c Config) resolveTLS(s *site, d *dialer) {
 
 func (c Config) resolveLogin(s *site, d *dialer) {
 	// With site files, a login may be meant for HDFS alone.
-	implied := c.Kerberos != Kerberos{} && s.Get("metastore.thrift.uris", "hive.metastore.uris") == ""
+	implied := c.Kerberos != KerberosConfig{} && s.Get("metastore.thrift.uris", "hive.metastore.uris") == ""
 	if c.ServicePrincipal == "" && !s.flag("sasl.enabled", implied) {
 		d.user, d.setUGI = cmp.Or(c.User, os.Getenv("HADOOP_USER_NAME")), s.flag("execute.setugi", true)
 		if d.user == "" {

@@ -51,7 +51,7 @@ func TestSiteFilesAreAllItTakes(t *testing.T) {
 func TestALoginMayBeForHDFSAlone(t *testing.T) {
 	t.Setenv("HADOOP_USER_NAME", "etl")
 	t.Setenv("HIVE_CONF_DIR", "")
-	login := Kerberos{Keytab: "loader.keytab"}
+	login := KerberosConfig{Keytab: "loader.keytab"}
 	plain, err := Config{ConfDir: confDir(t, "hive-site.xml", "hive.metastore.uris", "a"), Kerberos: login}.resolve()
 	check(t, err)
 	secure, err := Config{URIs: []string{"a"}, Kerberos: login}.resolve()

@@ -151,7 +151,7 @@ func TestRealKerberos(t *testing.T) {
 			ctx, kdc := t.Context(), testenv.StartKDC(t)
 			m := testenv.StartMetastore(t, testenv.MetastoreConfig{KDC: kdc, Protection: protection})
 			loader := kdc.Add("loader")
-			login := Kerberos{Keytab: loader.Keytab, Krb5Conf: kdc.Krb5Conf}
+			login := KerberosConfig{Keytab: loader.Keytab, Krb5Conf: kdc.Krb5Conf}
 			c := open(t, Config{ConfDir: m.ConfDir, Kerberos: login})
 			lifecycle(t, c)
 			if c.user != "loader" {

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/csv"
 	"github.com/hivepipe/hivepipe/internal/decoding/decodingtest"
@@ -71,7 +72,7 @@ func TestDecode(t *testing.T) {
 }
 
 func TestEveryBadSettingIsNamed(t *testing.T) {
-	_, err := csv.Format{Delimiter: '"', EpochUnit: time.Hour}.NewDecoder(decodingtest.Schema(t, "m map<int,int>"), format.Env{})
+	_, err := csv.Format{Delimiter: '"', EpochUnit: time.Hour}.NewDecoder(catalog.MustParseSchema("m map<int,int>"), format.Env{})
 	_, optionErr := csv.ParseOptions(map[string]string{"csv.field-delimiter": "||"})
 	for _, want := range []string{"also quote", "EpochUnit", "column m", "not one character"} {
 		if got := fmt.Sprint(err, optionErr); !strings.Contains(got, want) {

@@ -3,11 +3,12 @@ package formattest_test
 import (
 	"fmt"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/formattest"
 )
 
 func Example() {
-	schema := formattest.Schema("id int, tags map<string,int>")
+	schema := catalog.MustParseSchema("id int, tags map<string,int>")
 	batch := formattest.Batch(nil, schema, [][]any{
 		{1, []formattest.Entry{{Key: "a", Value: 2}}},
 		{2, nil},

@@ -207,7 +207,7 @@ func (s *suite) everyType() {
 
 // large has more rows in a block than fit a page or a batch, and values larger than either.
 func (s *suite) large() {
-	schema := Schema("id bigint, kind string, rare int, tags array<string>")
+	schema := catalog.MustParseSchema("id bigint, kind string, rare int, tags array<string>")
 	rows := make([][]any, 30_000)
 	for i := range rows {
 		rows[i] = []any{int64(i) * 7919, fmt.Sprint("kind", i*i%11), nil, []any{"a", fmt.Sprint(i)}[:1+i%2]}
@@ -231,7 +231,7 @@ func (s *suite) noRows() {
 
 // zones checks that a timestamp keeps its digits whatever zones its writer and reader have.
 func (s *suite) zones() {
-	schema := Schema("ts timestamp")
+	schema := catalog.MustParseSchema("ts timestamp")
 	var rows [][]any
 	for _, t := range []time.Time{
 		time.Date(2025, 6, 3, 16, 0, 0, 0, time.UTC), time.Date(2025, 11, 2, 1, 30, 0, 5e6, time.UTC),

@@ -28,19 +28,10 @@ func NewRandom(seed uint64, opts Options) *Random {
 
 // EveryType returns a schema with each kind of type but a union.
 func EveryType() catalog.Schema {
-	return Schema(`bo boolean, ti tinyint, si smallint, i int, bi bigint, f float, d double,
+	return catalog.MustParseSchema(`bo boolean, ti tinyint, si smallint, i int, bi bigint, f float, d double,
 		d1 decimal(4,2), d2 decimal(18,4), d3 decimal(38,10), s string, v varchar(12), c char(5), b binary, day date,
 		ts timestamp, l array<int>, m map<string,double>, st struct<a:int,b:struct<c:string,at:timestamp>>,
 		deep array<struct<tags:array<string>,m:map<int,array<decimal(9,3)>>>>`)
-}
-
-// Schema parses a list of columns, and panics if it is malformed.
-func Schema(text string) catalog.Schema {
-	schema, err := catalog.ParseSchema(text)
-	if err != nil {
-		panic(err)
-	}
-	return schema
 }
 
 // Schema returns up to six columns, nested up to three deep.

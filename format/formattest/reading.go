@@ -42,7 +42,7 @@ func (s *suite) skip() {
 // evolved writes rows under one schema and expects others under another.
 func (s *suite) evolved(from, to string, rows, want [][]any) {
 	s.Helper()
-	s.expect(s.write(Schema(from), rows), format.ReadOptions{Schema: Schema(to)}, want)
+	s.expect(s.write(catalog.MustParseSchema(from), rows), format.ReadOptions{Schema: catalog.MustParseSchema(to)}, want)
 }
 
 func (s *suite) addedColumns() {
@@ -112,9 +112,9 @@ func (s *suite) widening() {
 }
 
 func (s *suite) wrongTypes() {
-	data := s.write(Schema("amount bigint"), [][]any{{1 << 40}})
+	data := s.write(catalog.MustParseSchema("amount bigint"), [][]any{{1 << 40}})
 	for _, to := range []string{"int", "decimal(5,0)", "date", "boolean", "array<bigint>"} {
-		_, err := s.try(data, format.ReadOptions{Schema: Schema("amount " + to)})
+		_, err := s.try(data, format.ReadOptions{Schema: catalog.MustParseSchema("amount " + to)})
 		if s.named(err); !strings.Contains(err.Error(), "amount") {
 			s.Errorf("reading as %s: the error does not name the column: %v", to, err)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/json"
 	"github.com/hivepipe/hivepipe/internal/decoding/decodingtest"
@@ -17,7 +18,7 @@ func object(members ...string) string { return "{" + strings.Join(members, ",") 
 
 // BenchmarkFlush has one message in each batch, as a quiet topic does.
 func BenchmarkFlush(b *testing.B) {
-	d, err := json.Format{}.NewDecoder(decodingtest.Schema(b, decodingtest.ClickSchema), format.Env{})
+	d, err := json.Format{}.NewDecoder(catalog.MustParseSchema(decodingtest.ClickSchema), format.Env{})
 	if err != nil {
 		b.Fatal(err)
 	}

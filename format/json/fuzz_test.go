@@ -99,7 +99,7 @@ func FuzzAgainstEncodingJSON(f *testing.F) {
 	)
 	f.Add(sample)
 	f.Add(`[ {"I" : "1", "i":2} , {"s":{ "a":1 }} ] {}`)
-	schema := decodingtest.Schema(f, columns)
+	schema := catalog.MustParseSchema(columns)
 	f.Fuzz(func(t *testing.T, msg string) {
 		d := decodingtest.New(t, json.Format{IgnoreParseErrors: true}, columns, format.Env{})
 		d.Add(sample)

@@ -33,12 +33,12 @@ func eventTime(r *rand.Rand, i int) catalog.DateTime {
 }
 
 var workloads = []workload{
-	{"flat", formattest.Schema("user_id bigint, item_id bigint, category int, behavior string, price double, ts timestamp"), 500_000,
+	{"flat", catalog.MustParseSchema("user_id bigint, item_id bigint, category int, behavior string, price double, ts timestamp"), 500_000,
 		func(r *rand.Rand, i int) []any {
 			return []any{r.Int64N(1e6), r.Int64N(5e6), r.Int32N(10_000), pick(r, "pv", "pv", "pv", "buy", "cart", "fav"),
 				float64(r.IntN(100_000)) / 100, eventTime(r, i)}
 		}},
-	{"nested", formattest.Schema(`id string, ts timestamp, url string, ok boolean, total decimal(12,2),
+	{"nested", catalog.MustParseSchema(`id string, ts timestamp, url string, ok boolean, total decimal(12,2),
 		geo struct<country:string,city:string,lat:double,lon:double>, tags array<string>,
 		items array<struct<sku:string,quantity:int,price:decimal(10,2)>>, attributes map<string,string>`), 100_000,
 		func(r *rand.Rand, i int) []any {

@@ -45,7 +45,7 @@ func newCorpus(unions bool, resolution time.Duration) corpus {
 	if unions {
 		others += ", u uniontype<int,string>"
 	}
-	c := corpus{schema: formattest.Schema(`id bigint, name string, chat string, code char(6), score double, amount decimal(10,2),
+	c := corpus{schema: catalog.MustParseSchema(`id bigint, name string, chat string, code char(6), score double, amount decimal(10,2),
 		day date, ts timestamp, late boolean, gap int, ` + others)}
 	adjust := func(t catalog.Type, value any) any {
 		if v, ok := value.(catalog.DateTime); ok {
@@ -53,7 +53,7 @@ func newCorpus(unions bool, resolution time.Duration) corpus {
 		}
 		return portable(t, value)
 	}
-	random := formattest.NewRandom(7, formattest.Options{Unions: unions, Adjust: adjust}).Rows(formattest.Schema(others), corpusRows)
+	random := formattest.NewRandom(7, formattest.Options{Unions: unions, Adjust: adjust}).Rows(catalog.MustParseSchema(others), corpusRows)
 	for i := range corpusRows {
 		var gap any = int32(i)
 		name, chat, score := fmt.Sprintf("%04d", i/4), "a", float64(i)

@@ -67,7 +67,7 @@ type foreign struct {
 func ints(signed bool, values ...int64) []byte { return new(rle.Encoder).Append(nil, values, signed) }
 
 func (f foreign) bytes() []byte {
-	footer := meta.Footer{Types: meta.Types(formattest.Schema(f.schema)), Rows: f.rows}
+	footer := meta.Footer{Types: meta.Types(catalog.MustParseSchema(f.schema)), Rows: f.rows}
 	stripe := meta.StripeFooter{Zone: f.zone, Encodings: slices.Repeat([]meta.Encoding{{Kind: meta.DirectV2}}, len(footer.Types))}
 	data := []byte("ORC")
 	for key, stream := range f.streams {
@@ -146,8 +146,8 @@ func TestDecimalsTakeTheColumnsScale(t *testing.T) {
 }
 
 func TestPlaceholderNamesMatchByPosition(t *testing.T) {
-	data := formattest.Write(t, orc.Format{}, formattest.Schema("_col0 int, _col1 string"), format.Env{}, [][]any{{1, "a"}})
-	opts := format.ReadOptions{Schema: formattest.Schema("id bigint, name string, added date"), Columns: []int{2, 1, 0}}
+	data := formattest.Write(t, orc.Format{}, catalog.MustParseSchema("_col0 int, _col1 string"), format.Env{}, [][]any{{1, "a"}})
+	opts := format.ReadOptions{Schema: catalog.MustParseSchema("id bigint, name string, added date"), Columns: []int{2, 1, 0}}
 	formattest.Equal(t, read(t, data, opts), [][]any{{nil, "a", int64(1)}})
 	formattest.Equal(t, read(t, nil, opts), nil)
 }
@@ -196,7 +196,7 @@ func (a *peakAllocator) Reallocate(size int, b []byte) []byte {
 
 func TestLargeStripeOfLongValuesStreams(t *testing.T) {
 	const rows, length = 300, 200_000
-	schema := formattest.Schema("b binary")
+	schema := catalog.MustParseSchema("b binary")
 	batch := formattest.Batch(nil, schema, [][]any{{[]byte(strings.Repeat("x", length))}})
 	defer batch.Release()
 	for _, c := range []orc.Compression{orc.None, orc.Snappy} {

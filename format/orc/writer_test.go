@@ -44,7 +44,7 @@ func TestParseOptions(t *testing.T) {
 }
 
 func TestLastSecondOf1969IsABadRecord(t *testing.T) {
-	schema := formattest.Schema("at timestamp, s struct<times:array<timestamp>>")
+	schema := catalog.MustParseSchema("at timestamp, s struct<times:array<timestamp>>")
 	fine, bad := catalog.DateTime{Sec: -1, Nsec: 999_999}, catalog.DateTime{Sec: -1, Nsec: 1e6}
 	rows := [][]any{{fine, nil}, {nil, []any{[]any{fine, nil, bad}}}, {bad, nil}}
 	batch := formattest.Batch(nil, schema, rows)
@@ -65,7 +65,7 @@ func TestLastSecondOf1969IsABadRecord(t *testing.T) {
 
 // Arrow lets a NULL struct or list keep values beneath it, which ORC must not store.
 func TestValuesUnderNullsAreLeftOut(t *testing.T) {
-	schema := formattest.Schema("s struct<at:timestamp>, l array<timestamp>")
+	schema := catalog.MustParseSchema("s struct<at:timestamp>, l array<timestamp>")
 	fine, bad := catalog.DateTime{Sec: 1}, catalog.DateTime{Sec: -1, Nsec: 5e8}
 	rows := [][]any{{[]any{fine}, []any{fine}}, {[]any{bad}, []any{bad, bad}}, {[]any{nil}, []any{fine}}}
 	batch := formattest.Batch(nil, schema, rows)
@@ -82,14 +82,14 @@ func TestValuesUnderNullsAreLeftOut(t *testing.T) {
 }
 
 func TestWrongBatchesAndBlocksAreRefused(t *testing.T) {
-	schema := formattest.Schema("a bigint")
+	schema := catalog.MustParseSchema("a bigint")
 	w, err := orc.Format{}.Create(io.Discard, schema)
 	tabletest.OK(t, err)
-	batch := formattest.Batch(nil, formattest.Schema("a int"), [][]any{{1}})
+	batch := formattest.Batch(nil, catalog.MustParseSchema("a int"), [][]any{{1}})
 	defer batch.Release()
 	tabletest.Fails(t, w.Write(batch), "column a", "int64, not int32")
 
-	union := formattest.Schema("u uniontype<int,string>")
+	union := catalog.MustParseSchema("u uniontype<int,string>")
 	untagged := formattest.Batch(nil, union, [][]any{{[]any{int8(2), nil, nil}}})
 	defer untagged.Release()
 	tabletest.Fails(t, orc.Format{}.Check(union, untagged, format.Env{}), "field u", "tag")
@@ -105,7 +105,7 @@ func TestWrongBatchesAndBlocksAreRefused(t *testing.T) {
 }
 
 func TestStatistics(t *testing.T) {
-	schema := formattest.Schema("Wide bigint, d double, zero float, s char(3), n decimal(5,2), at timestamp, b boolean, none string")
+	schema := catalog.MustParseSchema("Wide bigint, d double, zero float, s char(3), n decimal(5,2), at timestamp, b boolean, none string")
 	stripes := [][][]any{
 		{{int64(math.MaxInt64), 2.5, float32(0), "b", decimal(-150), catalog.DateTime{Sec: 1, Nsec: 1}, true, nil},
 			{int64(1), math.NaN(), nil, "abcd", decimal(25), catalog.DateTime{Sec: -5, Nsec: 1}, false, nil}},
@@ -149,7 +149,7 @@ func TestStatistics(t *testing.T) {
 }
 
 func TestDictionaryOnlyWhereItPays(t *testing.T) {
-	schema := formattest.Schema("few string, unique string, later string, cyclic string")
+	schema := catalog.MustParseSchema("few string, unique string, later string, cyclic string")
 	var rows [][]any
 	for i := range 30_000 {
 		rows = append(rows, []any{fmt.Sprint(i % 7), fmt.Sprint("key-", i), fmt.Sprint(max(i, 3000)), fmt.Sprint("a-long-start-", i%2000)})

@@ -13,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/schema"
 	meta "github.com/xitongsys/parquet-go/parquet"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
@@ -163,7 +164,7 @@ func TestConcatKeepsIndexesAndBloomFilters(t *testing.T) {
 }
 
 func TestLayoutTellsConventionsApart(t *testing.T) {
-	columns, rows := formattest.Schema("ts timestamp"), single(at("2025-06-03 16:00:00"))
+	columns, rows := catalog.MustParseSchema("ts timestamp"), single(at("2025-06-03 16:00:00"))
 	layout := func(data []byte) format.Layout {
 		l, err := parquet.Format{}.Layout(formattest.File("in", data))
 		must(t, err)

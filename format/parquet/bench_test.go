@@ -38,12 +38,12 @@ func workloads() []workload {
 		wide = append(wide, catalog.Column{Name: fmt.Sprint("c", i), Type: []catalog.Kind{catalog.BigInt, catalog.String}[i%2].Type()})
 	}
 	return []workload{
-		{"flat", formattest.Schema("id bigint, user_id string, action string, amount double, qty int, ts timestamp"), 200_000,
+		{"flat", catalog.MustParseSchema("id bigint, user_id string, action string, amount double, qty int, ts timestamp"), 200_000,
 			func(r *rand.Rand, i int) []any {
 				return []any{i, fmt.Sprint("u", r.IntN(1e6)), oneOf(r, "view", "click", "cart", "purchase"),
 					float64(r.IntN(1e5)) / 100, r.IntN(20), eventTime(i)}
 			}},
-		{"nested", formattest.Schema(`id string, ts timestamp, kind string, url string, agent string,
+		{"nested", catalog.MustParseSchema(`id string, ts timestamp, kind string, url string, agent string,
 			who struct<id:bigint,name:string,vip:boolean>, geo struct<country:string,city:string,lat:double,lon:double>,
 			tags array<string>, items array<struct<sku:string,qty:int,price:decimal(10,2)>>, attrs map<string,string>`), 60_000, nestedRow},
 		{"sparse", wide, 30_000, func(r *rand.Rand, _ int) []any {

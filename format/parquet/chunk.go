@@ -103,7 +103,7 @@ func (c *chunk) write(s *workspace, data arrow.ArrayData, in *slots) error {
 		}
 		full = full || c.valueCount >= pageValues || c.dictionary.full()
 	case plain:
-		full = full || len(c.values) >= largePageBytes || len(c.values) >= pageBytes && s.format.Compression <= Uncompressed
+		full = full || len(c.values) >= largePageBytes || len(c.values) >= pageBytes && !s.format.Compression.thorough()
 	}
 	if full {
 		return c.endPage(s)
@@ -290,7 +290,7 @@ func (c *chunk) finish(s *workspace, out *encodedChunk) error {
 	*out = encodedChunk{dictionary: done.dictionary, pages: done.pages, meta: meta.ColumnMetaData{
 		Type:                  stored,
 		Encodings:             []meta.Encoding{meta.Encoding_RLE},
-		Codec:                 s.format.Compression.codec(),
+		Codec:                 codecs[s.format.Compression],
 		NumValues:             done.slots,
 		TotalUncompressedSize: done.rawSize,
 		TotalCompressedSize:   done.dictionary.size + done.pages.size,

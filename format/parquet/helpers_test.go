@@ -60,7 +60,7 @@ func single(values ...any) (rows [][]any) {
 
 func write(t testing.TB, schema string, rows [][]any) []byte {
 	t.Helper()
-	return formattest.Write(t, parquet.Format{}, formattest.Schema(schema), format.Env{}, rows)
+	return formattest.Write(t, parquet.Format{}, catalog.MustParseSchema(schema), format.Env{}, rows)
 }
 
 func read(data []byte, opts format.ReadOptions) ([][]any, error) {

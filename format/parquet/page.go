@@ -15,12 +15,13 @@ import (
 // maxPageBytes bounds a page before compression, in writing and in reading.
 const maxPageBytes = 256 << 20
 
-func (c Compression) codec() meta.CompressionCodec {
-	return [...]meta.CompressionCodec{
-		Snappy: meta.CompressionCodec_SNAPPY, Uncompressed: meta.CompressionCodec_UNCOMPRESSED,
-		Gzip: meta.CompressionCodec_GZIP, Zstd: meta.CompressionCodec_ZSTD,
-	}[c]
+var codecs = map[Compression]meta.CompressionCodec{
+	"": meta.CompressionCodec_SNAPPY, Snappy: meta.CompressionCodec_SNAPPY, None: meta.CompressionCodec_UNCOMPRESSED,
+	Gzip: meta.CompressionCodec_GZIP, Zstd: meta.CompressionCodec_ZSTD,
 }
+
+// thorough reports whether the codec looks far enough back to gain from large pages.
+func (c Compression) thorough() bool { return c == Gzip || c == Zstd }
 
 // pageWriter holds the buffers and codecs that pages pass through.
 type pageWriter struct {
@@ -63,9 +64,9 @@ func (s *workspace) writePage(c *chunk, body []byte, start int, header meta.Page
 
 func (p *pageWriter) compress(codec Compression, c *chunk, body []byte, start int) (_ []byte, err error) {
 	switch codec {
-	case Uncompressed:
+	case None:
 		return body, nil
-	case Snappy:
+	case Snappy, "":
 		if p.snappy == nil {
 			p.snappy = new(snappyEncoder)
 		}

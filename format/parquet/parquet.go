@@ -23,7 +23,7 @@ import (
 
 // Format is the Parquet file format. The zero value writes snappy.
 type Format struct {
-	// Compression is the codec to write with. Readers take it from the file.
+	// Compression is the codec to write with. The default is Snappy.
 	Compression Compression
 	// RowGroupSize is the size in bytes at which an encoder reports Full.
 	// Zero means 32 MiB.
@@ -32,15 +32,15 @@ type Format struct {
 
 var _ format.FileFormat = Format{}
 
-// Compression is a codec for pages.
-type Compression uint8
+// Compression names a codec as the table property parquet.compression does.
+type Compression string
 
-// The codecs. Hive before version 3 cannot read Zstd.
+// The codecs that can be written. Files in LZ4 and Brotli are read too.
 const (
-	Snappy Compression = iota
-	Uncompressed
-	Gzip
-	Zstd
+	None   Compression = "uncompressed"
+	Snappy Compression = "snappy"
+	Gzip   Compression = "gzip"
+	Zstd   Compression = "zstd" // needs Hive 3 or later
 )
 
 const defaultRowGroupSize = 32 << 20
@@ -51,7 +51,7 @@ func ParseOptions(properties map[string]string) (Format, error) {
 	var f Format
 	set := options.New(properties)
 	options.Choice(set, "parquet.compression", &f.Compression, map[string]Compression{
-		"snappy": Snappy, "uncompressed": Uncompressed, "none": Uncompressed, "gzip": Gzip, "zstd": Zstd,
+		"snappy": Snappy, "uncompressed": None, "none": None, "gzip": Gzip, "zstd": Zstd,
 	})
 	set.Size("parquet.block.size", &f.RowGroupSize)
 	return f, set.Err()
@@ -62,8 +62,8 @@ func (Format) Extension() string { return ".parquet" }
 
 func (f Format) validate() error {
 	var errs []error
-	if f.Compression > Zstd {
-		errs = append(errs, fmt.Errorf("parquet: Compression %d is not a codec", f.Compression))
+	if _, ok := codecs[f.Compression]; !ok {
+		errs = append(errs, fmt.Errorf("parquet: Compression %q is not one of uncompressed, snappy, gzip, zstd", f.Compression))
 	}
 	if f.RowGroupSize < 0 {
 		errs = append(errs, fmt.Errorf("parquet: RowGroupSize %d is negative", f.RowGroupSize))

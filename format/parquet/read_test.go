@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	meta "github.com/xitongsys/parquet-go/parquet"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
@@ -93,15 +94,15 @@ func TestReadsOtherWritersConventions(t *testing.T) {
 
 func TestPlaceholderNamesMatchByPosition(t *testing.T) {
 	data := write(t, "_col0 int, _col1 string", [][]any{{1, "a"}})
-	expect(t, data, format.ReadOptions{Schema: formattest.Schema("id int, name string, added int")}, [][]any{{int32(1), "a", nil}})
-	expect(t, data, format.ReadOptions{Schema: formattest.Schema("_col1 string")}, single("a"))
+	expect(t, data, format.ReadOptions{Schema: catalog.MustParseSchema("id int, name string, added int")}, [][]any{{int32(1), "a", nil}})
+	expect(t, data, format.ReadOptions{Schema: catalog.MustParseSchema("_col1 string")}, single("a"))
 }
 
 func TestUnreadableColumnsMatterOnlyWhenAskedFor(t *testing.T) {
 	data := edit(t, write(t, "ts timestamp, s struct<huge:binary>", [][]any{{nil, []any{[]byte{1}}}, {nil, nil}}),
 		signed(java, "", "writer.time.zone=Mars/Olympus"), converted(meta.ConvertedType_DECIMAL),
 		func(f *meta.FileMetaData) { f.Schema[3].Precision = new(int32(50)) })
-	expect(t, data, format.ReadOptions{Schema: formattest.Schema("s struct<other:int>")}, single([]any{nil}, nil))
+	expect(t, data, format.ReadOptions{Schema: catalog.MustParseSchema("s struct<other:int>")}, single([]any{nil}, nil))
 	_, err := read(data, format.ReadOptions{Columns: []int{0}})
 	wantError(t, err, "Mars/Olympus")
 	_, err = read(data, format.ReadOptions{Columns: []int{1}})
@@ -134,7 +135,7 @@ func TestDamageIsNamed(t *testing.T) {
 
 // A dictionary makes a small file of values that would not fit one batch.
 func TestBatchesShrinkForLargeValues(t *testing.T) {
-	schema, large := formattest.Schema("id int, s string"), strings.Repeat("x", 40_000)
+	schema, large := catalog.MustParseSchema("id int, s string"), strings.Repeat("x", 40_000)
 	var batches []arrow.RecordBatch
 	for _, value := range []string{"small", large, "small"} {
 		batch := formattest.Batch(nil, schema, slices.Repeat([][]any{{len(value), value}}, 100))
@@ -187,7 +188,7 @@ func TestReadsOnlyWhatIsAskedFor(t *testing.T) {
 	w.rows = 5000
 	data, total := w.file(t), 0
 	rows, _, err := formattest.Read(parquet.Format{}, countingFile{formattest.File("nested", data), &total},
-		format.ReadOptions{Schema: formattest.Schema("who struct<vip:boolean>")})
+		format.ReadOptions{Schema: catalog.MustParseSchema("who struct<vip:boolean>")})
 	if must(t, err); len(rows) != w.rows || total > 66<<10 {
 		t.Errorf("%d rows took %d of %d bytes", len(rows), total, len(data))
 	}
@@ -201,7 +202,7 @@ func FuzzRead(f *testing.F) {
 	for seed := range uint64(12) {
 		r := formattest.NewRandom(seed, formattest.Options{})
 		schema := r.Schema()
-		data := formattest.Write(f, parquet.Format{Compression: parquet.Uncompressed}, schema, format.Env{}, r.Rows(schema, 20))
+		data := formattest.Write(f, parquet.Format{Compression: parquet.None}, schema, format.Env{}, r.Rows(schema, 20))
 		f.Add(withoutChecksums(f, data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

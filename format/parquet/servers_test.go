@@ -43,7 +43,7 @@ func portableRows(n int) (catalog.Schema, [][]any) {
 		}
 		return v
 	}})
-	schema := append(formattest.Schema("id int"), formattest.EveryType()...)
+	schema := append(catalog.MustParseSchema("id int"), formattest.EveryType()...)
 	rows := slices.Concat(r.Rows(schema, n/3), r.Rows(schema, n/3), r.Rows(schema, n/3))
 	for i, row := range rows {
 		row[0] = int32(i)
@@ -119,7 +119,7 @@ func TestRealSparkAndHive(t *testing.T) {
 	schema, rows := portableRows(3000)
 	// The table is a merge of files with three codecs.
 	var files []format.File
-	for i, codec := range []parquet.Compression{parquet.Snappy, parquet.Gzip, parquet.Uncompressed} {
+	for i, codec := range []parquet.Compression{parquet.Snappy, parquet.Gzip, parquet.None} {
 		files = append(files, formattest.File("in", formattest.Write(t, parquet.Format{Compression: codec}, schema, env, rows[1000*i:][:1000])))
 	}
 	var merged strings.Builder
@@ -147,7 +147,7 @@ func TestRealSparkAndHive(t *testing.T) {
 			// Hive needs nothing; Spark needs its session in UTC.
 			e.use(hive, map[bool]string{true: engineZone, false: "UTC"}[hive])
 			const columns = "s string, ts timestamp"
-			table := e.table(formattest.Schema(columns), store(t, write(t, columns, [][]any{{"text", at("2025-06-03 16:00:00")}})))
+			table := e.table(catalog.MustParseSchema(columns), store(t, write(t, columns, [][]any{{"text", at("2025-06-03 16:00:00")}})))
 			if got := fmt.Sprint(e.SQL("SELECT * FROM " + table)); got != "[[text 2025-06-03 16:00:00]]" {
 				t.Error(got)
 			}
@@ -215,7 +215,7 @@ func (e *engine) checkFilters(t *testing.T, table string) {
 
 // checkEarlyDates reads what the engines write before the Gregorian calendar began.
 func (e *engine) checkEarlyDates(t *testing.T) {
-	schema, early := formattest.Schema("day date, ts timestamp"), at("1000-02-03 04:05:06")
+	schema, early := catalog.MustParseSchema("day date, ts timestamp"), at("1000-02-03 04:05:06")
 	for _, mode := range []string{"LEGACY", "CORRECTED", "Hive"} {
 		if e.use(mode == "Hive", engineZone); mode != "Hive" {
 			e.SQL("SET spark.sql.parquet.datetimeRebaseModeInWrite="+mode, "SET spark.sql.parquet.int96RebaseModeInWrite="+mode)

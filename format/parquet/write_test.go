@@ -69,7 +69,7 @@ func TestRefusals(t *testing.T) {
 		deep = catalog.ArrayOf(deep)
 	}
 	for text, schema := range map[string]catalog.Schema{
-		"column s.u has type uniontype<int,string>": formattest.Schema("s struct<u:uniontype<int,string>>"),
+		"column s.u has type uniontype<int,string>": catalog.MustParseSchema("s struct<u:uniontype<int,string>>"),
 		"column a appears twice":                    {{Name: "a", Type: catalog.Int.Type()}, {Name: "A", Type: catalog.Int.Type()}},
 		"at least one column":                       {},
 		"nested more than":                          {{Name: "a", Type: deep}},
@@ -85,7 +85,7 @@ func TestRefusals(t *testing.T) {
 	}
 	expect(t, formattest.Write(t, parquet.Format{}, deepest, format.Env{}, [][]any{row}), format.ReadOptions{}, [][]any{row})
 
-	_, err := parquet.Format{Compression: 9, RowGroupSize: -1}.NewEncoder(deepest, format.Env{})
+	_, err := parquet.Format{Compression: "lzma", RowGroupSize: -1}.NewEncoder(deepest, format.Env{})
 	wantError(t, err, "Compression")
 	wantError(t, err, "RowGroupSize")
 
@@ -93,16 +93,16 @@ func TestRefusals(t *testing.T) {
 		"column a is int, but a batch has": {"a int", "a decimal(2,0)"},
 		"300 does not fit decimal(2,0)":    {"a decimal(2,0)", "a decimal(2,0)"},
 	} {
-		encoder, err := parquet.Format{}.NewEncoder(formattest.Schema(c[0]), format.Env{})
+		encoder, err := parquet.Format{}.NewEncoder(catalog.MustParseSchema(c[0]), format.Env{})
 		must(t, err)
-		wantError(t, encoder.Write(formattest.Batch(nil, formattest.Schema(c[1]), single(decimal(300)))), text)
+		wantError(t, encoder.Write(formattest.Batch(nil, catalog.MustParseSchema(c[1]), single(decimal(300)))), text)
 		encoder.Release()
 	}
 }
 
 // Arrow lets a NULL list or struct cover values, which must not be written.
 func TestValuesUnderNullsStayHidden(t *testing.T) {
-	schema := formattest.Schema("l array<struct<a:array<string>,b:int>>")
+	schema := catalog.MustParseSchema("l array<struct<a:array<string>,b:int>>")
 	b := column.NewBatch(nil, schema)
 	element := func(n int32) any { return []any{[]any{fmt.Sprint(n), nil}, n} }
 	for i := range int32(3) {
@@ -126,7 +126,7 @@ func TestDefaultTimestampsAreWhatEveryEngineReads(t *testing.T) {
 		{inZone(t, "Asia/Shanghai"), 8, "Asia/Shanghai", "parquet-mr-hivepipe version "},
 		{format.Env{Zone: time.FixedZone("home", -3*3600)}, 19, "GMT-03:00", "parquet-mr-hivepipe version "},
 	} {
-		data := formattest.Write(t, parquet.Format{}, formattest.Schema("ts timestamp"), c.env, single(at("2025-06-03 16:00:00")))
+		data := formattest.Write(t, parquet.Format{}, catalog.MustParseSchema("ts timestamp"), c.env, single(at("2025-06-03 16:00:00")))
 		r, err := file.NewParquetReader(bytes.NewReader(data))
 		must(t, err)
 		stored := readColumn[int96](t, r, 0, 0)[0].ToTime()
@@ -138,7 +138,7 @@ func TestDefaultTimestampsAreWhatEveryEngineReads(t *testing.T) {
 }
 
 func TestZoneConversionAgreesWithTheCalendar(t *testing.T) {
-	env, schema := inZone(t, "America/Los_Angeles"), formattest.Schema("ts timestamp")
+	env, schema := inZone(t, "America/Los_Angeles"), catalog.MustParseSchema("ts timestamp")
 	var rows, want [][]any
 	for second := at("2025-01-01 00:00:00").Sec; second < at("2026-01-01 00:00:00").Sec; second += 1800 {
 		v := catalog.DateTime{Sec: second}

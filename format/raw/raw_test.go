@@ -3,6 +3,7 @@ package raw_test
 import (
 	"testing"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/raw"
 	"github.com/hivepipe/hivepipe/internal/decoding/decodingtest"
@@ -31,7 +32,7 @@ func TestDecode(t *testing.T) {
 
 func TestSchemaMustBeOnePlainColumn(t *testing.T) {
 	for _, columns := range []string{"a string, b string", "a date"} {
-		if _, err := (raw.Format{}).NewDecoder(decodingtest.Schema(t, columns), format.Env{}); err == nil {
+		if _, err := (raw.Format{}).NewDecoder(catalog.MustParseSchema(columns), format.Env{}); err == nil {
 			t.Errorf("%s was accepted", columns)
 		}
 	}

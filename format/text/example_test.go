@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/text"
@@ -14,7 +15,7 @@ func ExampleParseOptions() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	schema := formattest.Schema("city string, people int")
+	schema := catalog.MustParseSchema("city string, people int")
 	file := formattest.File("cities.txt", []byte("city,people\nOslo,709000\nAtlantis,\\N\n"))
 	rows, _, err := formattest.Read(f, file, format.ReadOptions{Schema: schema})
 	fmt.Println(rows, err)

@@ -25,7 +25,7 @@ func TestMain(m *testing.M) { testenv.Main(m, testenv.SparkJars) }
 func TestRealSerDe(t *testing.T) {
 	const columns = "b boolean, i tinyint, l bigint, f float, d double, n decimal(20,4), s string, v varchar(5), c char(4), " +
 		"y binary, dt date, ts timestamp, a array<array<int>>, m map<string,array<string>>, r struct<x:string,z:map<int,double>>"
-	spark, schema := testenv.StartSpark(t, testenv.SparkConfig{}), formattest.Schema(columns)
+	spark, schema := testenv.StartSpark(t, testenv.SparkConfig{}), catalog.MustParseSchema(columns)
 	value := func(k int, spelled string) any {
 		b := column.NewBuilder(nil, schema[k].Type)
 		must(t, new(literal.Parser).Into(b, []byte(spelled)))

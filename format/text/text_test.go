@@ -48,7 +48,7 @@ func TestConformance(t *testing.T) {
 
 // show reads a file, and spells its rows as JSON arrays.
 func show(f text.Format, columns, name, data string) (string, error) {
-	schema := formattest.Schema(columns)
+	schema := catalog.MustParseSchema(columns)
 	rows, _, err := formattest.Read(f, formattest.File(name, []byte(data)), format.ReadOptions{Schema: schema})
 	batch := formattest.Batch(nil, schema, rows)
 	defer batch.Release()
@@ -109,7 +109,7 @@ func TestRefusesWhatWouldNotReadBack(t *testing.T) {
 		{text.Format{MaxLineSize: 3}, "int", int32(123), int32(1234), "", "over the limit"},
 	} {
 		mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
-		schema, env := formattest.Schema("c "+c.typ), format.Env{Allocator: mem}
+		schema, env := catalog.MustParseSchema("c "+c.typ), format.Env{Allocator: mem}
 		good, mixed := formattest.Batch(nil, schema, [][]any{{c.good}}), formattest.Batch(nil, schema, [][]any{{c.good}, {c.bad}})
 		encoder, err := c.f.NewEncoder(schema, env)
 		must(t, err, encoder.Write(good))
@@ -238,7 +238,7 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(compressed(f)[extension]), uint8(i+1), ",|:", `\N`)
 	}
 	f.Add([]byte("a\\,b,1|2,k:x\x04y,0|1.5,2020-01-02 03:04:05|aGk=\r\n"), uint8(0), `,|:\`, "")
-	schema := formattest.Schema("s string, a array<int>, m map<string,array<char(3)>>, u uniontype<double,string>, r struct<t:timestamp,b:binary>")
+	schema := catalog.MustParseSchema("s string, a array<int>, m map<string,array<char(3)>>, u uniontype<double,string>, r struct<t:timestamp,b:binary>")
 	f.Fuzz(func(t *testing.T, data []byte, codec uint8, delimiters, null string) {
 		opts := format.ReadOptions{Schema: schema}
 		rows, _, err := formattest.Read(escaped, formattest.File("f"+extensions[int(codec)%len(extensions)], data), opts)
@@ -260,7 +260,7 @@ func FuzzRead(f *testing.F) {
 }
 
 func BenchmarkText(b *testing.B) {
-	schema, rows := formattest.Schema("id bigint, name string, url string, price double, at timestamp"), make([][]any, 10_000)
+	schema, rows := catalog.MustParseSchema("id bigint, name string, url string, price double, at timestamp"), make([][]any, 10_000)
 	for i := range rows {
 		rows[i] = []any{i * 7919, fmt.Sprint("user", i%977), fmt.Sprint("https://example.com/item/", i), float64(i) / 100, catalog.DateTime{Sec: 1.7e9 + int64(i)}}
 	}

@@ -73,8 +73,10 @@ func saslOf(mechanism sasl.Mechanism) SASL {
 	}}
 }
 
-// KerberosConfig says who to log in as: Principal, Keytab, Cache and Krb5Conf.
-// The zero value uses the tickets that kinit left.
+// KerberosConfig says who to log in as. Its fields are strings: a Principal
+// with the path of its Keytab, or the path of a ticket Cache, and optionally
+// that of a Krb5Conf. The zero value uses the tickets that kinit left. Packages
+// hive, hdfs and kafka share the type, so one value serves all three.
 type KerberosConfig = kerberos.Config
 
 // Kerberos logs in with GSSAPI, and gets new tickets as they expire. service is

@@ -22,11 +22,11 @@ func TestRealKerberizedHDFS(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			kdc := testenv.StartKDC(t)
 			user := kdc.Add("loader")
-			byKeytab := hdfs.Kerberos{Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf}
-			byCache := hdfs.Kerberos{Cache: kdc.Kinit(user), Krb5Conf: kdc.Krb5Conf}
+			byKeytab := hdfs.KerberosConfig{Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf}
+			byCache := hdfs.KerberosConfig{Cache: kdc.Kinit(user), Krb5Conf: kdc.Krb5Conf}
 			config.KDC = kdc
 			h := testenv.StartHDFS(t, config)
-			for _, login := range []hdfs.Kerberos{byKeytab, byCache} {
+			for _, login := range []hdfs.KerberosConfig{byKeytab, byCache} {
 				roundTrip(t, connect(t, hdfs.Config{ConfDir: h.ConfDir, Kerberos: login}), "hdfs:///dir/f", 300_000)
 			}
 			if owner := h.Shell("-stat", "%u", "/dir/f.done"); owner != "loader\n" {
@@ -48,7 +48,7 @@ func TestRealKerberizedHDFS(t *testing.T) {
 
 func TestRealKerberosIsNotDroppedForAClusterWithout(t *testing.T) {
 	h := testenv.StartHDFS(t, testenv.HDFSConfig{})
-	_, err := connect(t, hdfs.Config{Kerberos: hdfs.Kerberos{Keytab: "unread"}}).Stat(t.Context(), h.URI+"/")
+	_, err := connect(t, hdfs.Config{Kerberos: hdfs.KerberosConfig{Keytab: "unread"}}).Stat(t.Context(), h.URI+"/")
 	wantError(t, err, fs.ErrPermission, "does not offer")
 }
 
@@ -57,7 +57,7 @@ func TestRealOpenFileOutlivesItsTicketsAndANameNodeRestart(t *testing.T) {
 	kdc := testenv.StartKDC(t)
 	h := testenv.StartHDFS(t, testenv.HDFSConfig{KDC: kdc, Protection: "privacy"})
 	user := kdc.AddBrief("loader", life, renewable)
-	fsys := connect(t, hdfs.Config{ConfDir: h.ConfDir, Kerberos: hdfs.Kerberos{Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf}})
+	fsys := connect(t, hdfs.Config{ConfDir: h.ConfDir, Kerberos: hdfs.KerberosConfig{Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf}})
 	head := noise(100_000)
 	open := stage(t, fsys, "hdfs:///open", head)
 	time.Sleep(renewable + testenv.ClockSkew)

@@ -15,9 +15,11 @@ import (
 	"github.com/hivepipe/hivepipe/internal/kerberos"
 )
 
-// Kerberos says who to log in as: Principal and Keytab, or a ticket Cache, and
-// the path of Krb5Conf. The zero value uses the tickets that kinit left.
-type Kerberos = kerberos.Config
+// KerberosConfig says who to log in as. Its fields are strings: a Principal
+// with the path of its Keytab, or the path of a ticket Cache, and optionally
+// that of a Krb5Conf. The zero value uses the tickets that kinit left. Packages
+// hive, hdfs and kafka share the type, so one value serves all three.
+type KerberosConfig = kerberos.Config
 
 // Config describes how to reach HDFS. The zero value does as the hdfs command would.
 type Config struct {
@@ -30,7 +32,7 @@ type Config struct {
 	User string
 	// Kerberos is the login to use if core-site.xml asks for Kerberos. Where
 	// no file says either way, setting any field asks for it.
-	Kerberos Kerberos
+	Kerberos KerberosConfig
 	// Timeout bounds each call to a NameNode, retries and failover included,
 	// and each wait for a DataNode. Zero means one minute.
 	Timeout time.Duration
@@ -94,7 +96,7 @@ func (s *settings) secure(c Config) error {
 	var errs [5]error
 	method := strings.ToLower(s.site["hadoop.security.authentication"])
 	switch {
-	case method == "kerberos" || method == "" && c.Kerberos != Kerberos{}:
+	case method == "kerberos" || method == "" && c.Kerberos != KerberosConfig{}:
 		s.login = kerberos.New(c.Kerberos)
 		s.user = "kerberos" // the library wants a name, which the NameNode is never told
 	case method == "simple" || method == "":

@@ -11,7 +11,7 @@ import (
 // A setting that can never work is told apart from a cluster that is down.
 func Example() {
 	fsys := hdfs.New(hdfs.Config{
-		Kerberos: hdfs.Kerberos{Principal: "loader@EXAMPLE.COM", Keytab: "/etc/security/loader.keytab"},
+		Kerberos: hdfs.KerberosConfig{Principal: "loader@EXAMPLE.COM", Keytab: "/etc/security/loader.keytab"},
 	})
 	defer fsys.Close()
 

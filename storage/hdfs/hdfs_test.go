@@ -50,7 +50,7 @@ func TestWhatCanNeverWorkIsRefusedAtOnce(t *testing.T) {
 		{hdfs.Config{}, somewhere + "/12:00", "colon"},
 		{hdfs.Config{ConfDir: t.TempDir() + "/absent"}, somewhere, "absent"},
 		{hdfs.Config{Timeout: -1}, somewhere, "Timeout"},
-		{hdfs.Config{Kerberos: hdfs.Kerberos{Keytab: "a", Cache: "b"}}, somewhere, "not both"},
+		{hdfs.Config{Kerberos: hdfs.KerberosConfig{Keytab: "a", Cache: "b"}}, somewhere, "not both"},
 		{site(testenv.Properties{"fs.defaultFS": "viewfs://all"}), "hdfs:///f", "viewfs://all"},
 		{site(testenv.Properties{"dfs.ha.namenodes.ns": "a"}), "hdfs://ns/f", "dfs.namenode.rpc-address.ns.a"},
 		{site(testenv.Properties{"hadoop.security.authentication": "ldap"}), somewhere, "ldap"},

@@ -22,22 +22,12 @@ type Decoder struct {
 	rows   int
 }
 
-// Schema parses a list of columns.
-func Schema(t testing.TB, columns string) catalog.Schema {
-	t.Helper()
-	schema, err := catalog.ParseSchema(columns)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return schema
-}
-
 // New returns a decoder of f for a list of columns.
 func New(t testing.TB, f format.MessageFormat, columns string, env format.Env) *Decoder {
 	t.Helper()
 	mem := memory.NewCheckedAllocator(memory.DefaultAllocator)
 	env.Allocator = mem
-	schema := Schema(t, columns)
+	schema := catalog.MustParseSchema(columns)
 	d, err := f.NewDecoder(schema, env)
 	if err != nil {
 		t.Fatal(err)
@@ -107,7 +97,7 @@ func (d *Decoder) Expect(msg, want string) {
 
 // Benchmark decodes one message per iteration, and flushes every few thousand.
 func Benchmark(b *testing.B, f format.MessageFormat, columns string, message func(*rand.Rand) string) {
-	d, err := f.NewDecoder(Schema(b, columns), format.Env{})
+	d, err := f.NewDecoder(catalog.MustParseSchema(columns), format.Env{})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 
 func TestRealJobWithoutKerberosOutlivesADataNodeAndSafeMode(t *testing.T) {
 	e := startEstate(t, nil)
-	j := e.run(t, hive.Kerberos{})
+	j := e.run(t, hive.KerberosConfig{})
 	e.troubleHDFS(j)
 	j.verify()
 }

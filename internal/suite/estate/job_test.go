@@ -80,7 +80,7 @@ type job struct {
 }
 
 // run starts the job. It is told only the configuration directory, the broker and the login.
-func (e estate) run(t *testing.T, login hive.Kerberos) *job {
+func (e estate) run(t *testing.T, login hive.KerberosConfig) *job {
 	cat, err := hive.Open(t.Context(), hive.Config{ConfDir: e.metastore.ConfDir, Kerberos: login})
 	must(t, err)
 	t.Cleanup(func() { must(t, cat.Close()) })

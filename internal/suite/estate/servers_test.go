@@ -35,7 +35,7 @@ func outliveTickets(t *testing.T, life, renewable, total time.Duration) {
 	kdc := testenv.StartKDC(t)
 	user := kdc.AddBrief("loader", life, renewable)
 	e := startEstate(t, kdc)
-	j := e.run(t, hive.Kerberos{Principal: user.Name, Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf})
+	j := e.run(t, hive.KerberosConfig{Principal: user.Name, Keytab: user.Keytab, Krb5Conf: kdc.Krb5Conf})
 	j.catchUp()
 	start := time.Now()
 	e.troubleHDFS(j)
