@@ -17,7 +17,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog/internal/rules"
 	"github.com/hivepipe/hivepipe/internal/hadoopconf"
 	"github.com/hivepipe/hivepipe/internal/kerberos"
-	"github.com/hivepipe/hivepipe/internal/truststore"
+	"github.com/hivepipe/hivepipe/internal/keystore"
 	"github.com/hivepipe/hivepipe/storage"
 )
 
@@ -184,7 +184,7 @@ func (c Config) resolveTLS(s *site, d *dialer) {
 	d.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	if path := s.text("truststore.path"); path != "" {
 		var err error
-		d.tls.RootCAs, err = truststore.Load(path, s.text("truststore.password"))
+		d.tls.RootCAs, err = keystore.Trusted(path, s.text("truststore.password"))
 		s.check(err)
 	}
 }

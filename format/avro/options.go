@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/hivepipe/hivepipe/internal/decoding"
+	"github.com/hivepipe/hivepipe/internal/keystore"
 	"github.com/hivepipe/hivepipe/internal/options"
-	"github.com/hivepipe/hivepipe/internal/truststore"
 )
 
 const (
@@ -73,20 +73,17 @@ func ParseConfluentOptions(values map[string]string) (Format, error) {
 // tlsClient returns nil if the options name neither a trust store nor a key store.
 func tlsClient(s *options.Set, prefix string) *http.Client {
 	var (
-		config   tls.Config
-		password string
+		config                     tls.Config
+		trustPassword, keyPassword string
 	)
-	s.String(prefix+"truststore.password", &password)
+	s.String(prefix+"truststore.password", &trustPassword)
 	trusts := options.Parse(s, prefix+"truststore.location", &config.RootCAs, func(path string) (*x509.CertPool, error) {
-		return truststore.Load(path, password)
+		return keystore.Trusted(path, trustPassword)
 	})
-	s.Accept(prefix + "keystore.password")
+	s.String(prefix+"keystore.password", &keyPassword)
 	identifies := options.Parse(s, prefix+"keystore.location", &config.Certificates, func(path string) ([]tls.Certificate, error) {
-		certificate, err := tls.LoadX509KeyPair(path, path)
-		if err != nil {
-			return nil, fmt.Errorf("it must be a PEM file of the certificate and its unencrypted key: %w", err)
-		}
-		return []tls.Certificate{certificate}, nil
+		identity, err := keystore.Identity(path, keyPassword, "")
+		return []tls.Certificate{identity}, err
 	})
 	if !trusts && !identifies {
 		return nil

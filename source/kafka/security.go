@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hivepipe/hivepipe/internal/keystore"
 	"github.com/hivepipe/hivepipe/internal/options"
-	"github.com/hivepipe/hivepipe/internal/truststore"
 )
 
 // parseSecurity reads Kafka's own security settings. No error quotes a secret.
@@ -60,11 +60,11 @@ func parseTLS(s *options.Set, read func(string) string) func() *tls.Config {
 		}
 		var err error
 		if trustPEM != "" {
-			if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(tidyPEM(trustPEM)) {
-				s.Fail(prefix+"truststore.certificates", errors.New("it holds no PEM certificate"))
+			if config.RootCAs, err = keystore.TrustedFromPEM(trustPEM); err != nil {
+				s.Fail(prefix+"truststore.certificates", err)
 			}
 		} else if trustPath != "" {
-			if config.RootCAs, err = truststore.Load(trustPath, trustPassword); err != nil {
+			if config.RootCAs, err = keystore.Trusted(trustPath, trustPassword); err != nil {
 				s.Fail(prefix+"truststore.location", err)
 			}
 		}
@@ -72,10 +72,10 @@ func parseTLS(s *options.Set, read func(string) string) func() *tls.Config {
 			key := prefix + "keystore.key"
 			var identity tls.Certificate
 			if keyPath == "" {
-				identity, err = pemIdentity(tidyPEM(chainPEM+"\n"+keyPEM), keyPassword)
+				identity, err = keystore.IdentityFromPEM(chainPEM+"\n"+keyPEM, keyPassword)
 			} else {
 				key = prefix + "keystore.location"
-				identity, err = loadIdentity(keyPath, storePassword, cmp.Or(keyPassword, storePassword))
+				identity, err = keystore.Identity(keyPath, storePassword, keyPassword)
 			}
 			if config.Certificates = append(config.Certificates, identity); err != nil {
 				s.Fail(key, err)

@@ -1,4 +1,4 @@
-package truststore
+package keystore
 
 import (
 	"crypto/x509"
@@ -16,7 +16,7 @@ const (
 	password = "test-only"
 )
 
-func jks(t testing.TB) ([]byte, *x509.Certificate) {
+func testStore(t testing.TB) ([]byte, *x509.Certificate) {
 	t.Helper()
 	data, err := os.ReadFile(jksPath)
 	if err != nil {
@@ -30,12 +30,12 @@ func jks(t testing.TB) ([]byte, *x509.Certificate) {
 }
 
 func TestEachFormatGivesTheSamePool(t *testing.T) {
-	data, certificate := jks(t)
+	data, certificate := testStore(t)
 	p12, err := pkcs12.Modern.EncodeTrustStore([]*x509.Certificate{certificate}, password)
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, err := Load(jksPath, "")
+	want, err := Trusted(jksPath, "")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func TestEachFormatGivesTheSamePool(t *testing.T) {
 }
 
 func FuzzParseJKS(f *testing.F) {
-	data, _ := jks(f)
+	data, _ := testStore(f)
 	f.Add(data[len(jksMagic):])
 	f.Fuzz(func(t *testing.T, rest []byte) {
 		if pool, err := parse(append([]byte(string(jksMagic)), rest...), ""); (pool == nil) == (err == nil) {

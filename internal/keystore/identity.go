@@ -1,7 +1,8 @@
-package kafka
+package keystore
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -11,21 +12,23 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/pavlo-v-chernykh/keystore-go/v4"
+	jks "github.com/pavlo-v-chernykh/keystore-go/v4"
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-// loadIdentity reads a client's key and certificates from a JKS, PKCS #12 or PEM file.
-func loadIdentity(path, storePassword, keyPassword string) (identity tls.Certificate, err error) {
+// Identity reads a client's key and certificates from a file. As in Java, an empty
+// keyPassword means that the key has the store's.
+func Identity(path, storePassword, keyPassword string) (identity tls.Certificate, err error) {
+	keyPassword = cmp.Or(keyPassword, storePassword)
 	data, err := os.ReadFile(path)
 	switch {
 	case err != nil:
 		return identity, err
-	case bytes.HasPrefix(data, []byte{0xfe, 0xed, 0xfe, 0xed}):
+	case bytes.HasPrefix(data, jksMagic):
 		identity, err = jksIdentity(data, storePassword, keyPassword)
 	case bytes.Contains(data, []byte("-----BEGIN ")):
-		identity, err = pemIdentity(tidyPEM(string(data)), keyPassword)
+		identity, err = IdentityFromPEM(string(data), keyPassword)
 	default:
 		identity, err = pkcs12Identity(data, storePassword)
 	}
@@ -36,7 +39,7 @@ func loadIdentity(path, storePassword, keyPassword string) (identity tls.Certifi
 }
 
 func jksIdentity(data []byte, storePassword, keyPassword string) (identity tls.Certificate, err error) {
-	store := keystore.New(keystore.WithOrderedAliases())
+	store := jks.New(jks.WithOrderedAliases())
 	if err := store.Load(bytes.NewReader(data), []byte(storePassword)); err != nil {
 		return identity, fmt.Errorf("it is damaged, or its password is wrong: %w", err)
 	}
@@ -69,7 +72,9 @@ func pkcs12Identity(data []byte, password string) (identity tls.Certificate, err
 	return identity, nil
 }
 
-func pemIdentity(data []byte, password string) (tls.Certificate, error) {
+// IdentityFromPEM is [Identity] for PEM text, which may have lost its line breaks.
+func IdentityFromPEM(text, password string) (tls.Certificate, error) {
+	data := tidyPEM(text)
 	for block, rest := pem.Decode(data); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type != "ENCRYPTED PRIVATE KEY" {
 			continue

@@ -1,5 +1,6 @@
-// Package truststore reads the certificates that a Java program is set to trust.
-package truststore
+// Package keystore reads the trust stores and key stores that Java programs are
+// set up with. Each may be JKS, PKCS #12 or PEM, whatever its name says.
+package keystore
 
 import (
 	"bytes"
@@ -15,9 +16,9 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 )
 
-// Load reads a JKS, PKCS #12 or PEM file, whatever its name says. As in Java, a
-// JKS file needs no password, and is checked against one that is given.
-func Load(path, password string) (*x509.CertPool, error) {
+// Trusted reads the certificates of a trust store. As in Java, a JKS file needs
+// no password, and is checked against one that is given.
+func Trusted(path, password string) (*x509.CertPool, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("trust store: %w", err)
@@ -25,6 +26,15 @@ func Load(path, password string) (*x509.CertPool, error) {
 	pool, err := parse(data, password)
 	if err != nil {
 		return nil, fmt.Errorf("trust store %s: %w", path, err)
+	}
+	return pool, nil
+}
+
+// TrustedFromPEM is [Trusted] for PEM text, which may have lost its line breaks.
+func TrustedFromPEM(text string) (*x509.CertPool, error) {
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(tidyPEM(text)) {
+		return nil, errors.New("it holds no PEM certificate")
 	}
 	return pool, nil
 }
