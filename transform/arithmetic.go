@@ -170,7 +170,9 @@ func bindAbs(b *binder, args []*node) *node {
 func bindSign(b *binder, args []*node) *node {
 	x := args[0]
 	if x.typ.Kind == catalog.Decimal {
-		return map1(b, intType, x, func(v decimal128.Num) (int64, error) { return int64(v.Sign()), nil })
+		signs := map1(b, intType, x, func(v decimal128.Num) (int64, error) { return int64(v.Sign()), nil })
+		scale := min(x.typ.Scale, catalog.MaxPrecision-1)
+		return b.cast(signs, catalog.DecimalOf(max(x.typ.Precision, scale+1), scale))
 	}
 	return mapNumber(b, x, func(v int64) (int64, error) { return int64(sign(v)), nil }, func(v float64) float64 {
 		if sign(v) == 0 {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
+	"golang.org/x/text/cases"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/literal"
@@ -98,7 +99,10 @@ func (b *binder) bind(e *Expr) (n *node) {
 	case opNumber:
 		n = b.number(e.name)
 	case opCast, opTryCast, opAssign:
-		n = b.convert(b.bind(&e.args[0]), *e.typ, e.op)
+		if n = b.bind(&e.args[0]); n.typ.Kind == catalog.Boolean && e.typ.Kind.IsText() && e.op != opAssign {
+			n = bindCaseMapping(cases.Upper)(b, []*node{b.toText(n)}) // as Flink's CAST spells it
+		}
+		n = b.convert(n, *e.typ, e.op)
 	default:
 		n = b.call(e)
 	}

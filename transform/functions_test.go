@@ -265,7 +265,7 @@ var timeCases = []exprCase{
 }
 
 var nestedCases = []exprCase{
-	{Row(Lit(1).As("a"), "x"), "struct<a:int,`EXPR$1`:string>: " + `{"a":1,"EXPR$1":"x"}`},
+	{Row(Lit(1).As("a"), "x"), "struct<a:int,EXPR$1:string>: " + `{"a":1,"EXPR$1":"x"}`},
 	{Row(Row(stamp.As("At")).As("in")).Field("in").Field("at"), "timestamp: 2024-02-29 13:05:09.123456"},
 	{Row(Lit(1).As("city")).Field("cty"), "error: no field cty; the nearest is city"},
 	{Array(1, nil, Number("2.5")).Index(3), "decimal(11,1): 2.5"},

@@ -13,8 +13,10 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/column"
@@ -24,8 +26,8 @@ var textFunctions = map[string]function{
 	"||":               {"text text", bindConcat},
 	"CONCAT":           {"text text*", bindConcat},
 	"CONCAT_WS":        {"text text*", bindConcatWS},
-	"UPPER":            {"text", bindCaseMapping(unicode.ToUpper)},
-	"LOWER":            {"text", bindCaseMapping(unicode.ToLower)},
+	"UPPER":            {"text", bindCaseMapping(cases.Upper)},
+	"LOWER":            {"text", bindCaseMapping(cases.Lower)},
 	"CHAR_LENGTH":      monadic("text", intType, length),
 	"CHARACTER_LENGTH": monadic("text", intType, length),
 	"LENGTH":           monadic("text", intType, length),
@@ -115,19 +117,21 @@ func bindConcatWS(b *binder, args []*node) *node {
 	})
 }
 
-func bindCaseMapping(change func(rune) rune) builder {
-	var ascii [utf8.RuneSelf]byte
-	for c := range ascii {
-		ascii[c] = byte(change(rune(c)))
-	}
+// bindCaseMapping follows Unicode's full rules, as Java does: "ß" becomes "SS".
+func bindCaseMapping(newCaser func(language.Tag, ...cases.Option) cases.Caser) builder {
 	return func(b *binder, args []*node) *node {
+		caser := newCaser(language.Und)
+		var ascii [utf8.RuneSelf]byte
+		for c := range ascii {
+			ascii[c] = byte(c)
+		}
+		copy(ascii[:], caser.String(string(ascii[:])))
 		return spell(b, args[0], func(dst []byte, s string) []byte {
-			for _, r := range s {
-				if r < utf8.RuneSelf {
-					dst = append(dst, ascii[r])
-				} else {
-					dst = utf8.AppendRune(dst, change(r))
+			for i := range len(s) {
+				if s[i] >= utf8.RuneSelf {
+					return append(dst[:len(dst)-i], caser.String(s)...)
 				}
+				dst = append(dst, ascii[s[i]])
 			}
 			return dst
 		})
@@ -240,6 +244,9 @@ func bindLocate(b *binder, args []*node) *node {
 }
 
 func locate(part, s string, from int64) int64 {
+	if part == "" { // wherever the search starts, as in Flink
+		return 1
+	}
 	start := skip(s, from-1)
 	if at := strings.Index(s[start:], part); at >= 0 {
 		return length(s[:start+at]) + 1

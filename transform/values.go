@@ -72,8 +72,8 @@ func (env Env) appendConstant(to *column.Builder, e Expr, t catalog.Type) error 
 	return nil
 }
 
-// Text computes an expression that reads no column, and returns it as a cast to
-// string would. Ok is false for NULL.
+// Text computes an expression that reads no column, and returns it as Hive
+// prints it. Ok is false for NULL.
 func (e Expr) Text(env format.Env) (text string, ok bool, err error) {
 	full := Env{Env: env}.withDefaults()
 	b := column.NewBuilder(full.Allocator, stringType)

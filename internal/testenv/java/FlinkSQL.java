@@ -28,7 +28,9 @@ public class FlinkSQL {
             try (CloseableIterator<Row> found = env.executeSql(statement.asText()).collect()) {
                 found.forEachRemaining(row -> rows.add(texts(row, zone)));
             } catch (Throwable failure) {
-                failure.printStackTrace();
+                for (; failure != null; failure = failure.getCause()) {
+                    System.err.println(failure);
+                }
                 System.exit(1);
             }
             results.add(rows);
