@@ -18,7 +18,7 @@ type monitor struct {
 	instance commit.Instance
 	asks     chan chan<- bool // for checkpoints; the answer says whether all went well
 	exited   chan struct{}
-	err      error // of the last run, once exited is closed
+	err      error // what Flush returns, once exited is closed
 }
 
 func (m *monitor) update(change func(*commit.Instance)) {
@@ -48,10 +48,13 @@ func (m *monitor) start(pipeline string) (err error) {
 	return err
 }
 
-func (m *monitor) stop(err error) {
+// stop notes the end of a run, and whether that was the end of its source.
+func (m *monitor) stop(err error, finished bool) {
 	m.update(func(i *commit.Instance) {
 		if i.Running, i.Trouble, m.err = false, "", err; err != nil {
 			i.Trouble = err.Error()
+		} else if !finished {
+			m.err = ErrStopped
 		}
 		close(m.exited)
 	})

@@ -3,6 +3,7 @@ package hivepipe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -18,7 +19,8 @@ const shutdownTimeout = time.Minute
 // goroutine behind.
 //
 // A stream commits at every checkpoint. When ctx is done it takes a last one
-// and returns nil, or ctx's error if the source would have ended. It waits out
+// and returns nil; the error wraps ctx's if the source would have ended, or
+// could not be opened until then. It waits out
 // an outage of the source, the catalog or storage, however long, and returns
 // at once any error that no retry can mend, such as a bad record. Either way
 // the next run goes on from what was committed.
@@ -33,17 +35,20 @@ func (p *Pipeline) Run(ctx context.Context) (err error) {
 	if err := p.monitor.start(j.name); err != nil {
 		return err
 	}
-	defer func() { p.monitor.stop(err) }()
 	r := &run{job: &j, monitor: &p.monitor}
+	defer func() { p.monitor.stop(err, r.finished) }()
 	for {
 		err = r.open(ctx)
+		changed := errors.Is(err, commit.ErrTableChanged)
 		switch {
-		case ctx.Err() != nil && (err == nil || errors.Is(err, ctx.Err()) || errors.Is(err, commit.ErrTableChanged)):
-			if r.mode == source.Unbounded && !j.overwrite || r.finished {
+		case r.finished || r.mode == source.OneShot:
+			return err // which says whether the rows are committed
+		case ctx.Err() != nil && r.opened && (err == nil || changed || errors.Is(err, ctx.Err())):
+			if r.mode == source.Unbounded {
 				return nil
 			}
 			return ctx.Err()
-		case errors.Is(err, commit.ErrTableChanged):
+		case changed:
 			j.logger.InfoContext(ctx, "the table was altered; rereading from the last checkpoint")
 		default:
 			return err
@@ -57,15 +62,19 @@ type run struct {
 	monitor  *monitor
 	backoff  retry.Backoff
 	columns  catalog.Schema // the table's, when the run began
+	opened   bool           // the source has been, so mode is known
 	mode     source.Mode
 	finished bool
 }
 
 // open opens the table and the source, and runs the pipeline on them.
-func (r *run) open(ctx context.Context) error {
+func (r *run) open(ctx context.Context) (err error) {
 	t, err := r.openTarget(ctx, r.monitor, true, r.columns)
 	for err != nil {
-		if err := r.backOff(ctx, err); err != nil {
+		if stopped := r.backOff(ctx, err); stopped != nil {
+			if !errors.Is(err, stopped) {
+				err = fmt.Errorf("%w before the pipeline could start: %w", stopped, err)
+			}
 			return err
 		}
 		t, err = r.openTarget(ctx, r.monitor, true, r.columns)
@@ -74,8 +83,9 @@ func (r *run) open(ctx context.Context) error {
 	if r.columns == nil {
 		r.columns = t.table.Definition().Columns
 	}
-	if r.mode = t.reader.Mode(); r.mode == source.OneShot || r.overwrite {
-		err := t.writeAlone(ctx, nil)
+	if r.opened, r.mode = true, t.reader.Mode(); r.mode == source.OneShot || r.overwrite {
+		r.mode = source.OneShot
+		err = t.writeAlone(ctx, nil)
 		r.finished = err == nil
 		return err
 	}
@@ -88,8 +98,11 @@ func (r *run) open(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { deadline.Reset(shutdownTimeout) })()
 
 	compacting := t.startCompacting(ctx)
-	err = r.stream(ctx, work, t, compacting)
-	compacting.stop(work, !errors.Is(err, commit.ErrTableChanged))
+	defer func() { compacting.stop(work, !errors.Is(err, commit.ErrTableChanged)) }()
+	if err = r.stream(ctx, work, t, compacting); err != nil && work.Err() != nil {
+		return fmt.Errorf("the last checkpoint of %s was given up after %v, so the next run reads its rows again: %s",
+			r.job.table, shutdownTimeout, err.Error()) // not %w, which would pass for a clean stop
+	}
 	return err
 }
 

@@ -48,12 +48,12 @@ func (p *Pipeline) Handler() http.Handler {
 	})
 }
 
-// ErrStopped is returned by Flush if the pipeline stopped without an error of its own.
+// ErrStopped is returned by Flush if the pipeline was cancelled before it could flush.
 var ErrStopped = errors.New("hivepipe: the pipeline has stopped")
 
 // Flush takes checkpoints until all that the source holds now is committed,
 // and the policies that this makes due have run. It is called while Run runs
-// in another goroutine, and waits for that to start.
+// in another goroutine, and waits for the first Run to start.
 func (p *Pipeline) Flush(ctx context.Context) error {
 	var exited <-chan struct{}
 	p.monitor.update(func(*commit.Instance) { exited = p.monitor.exited })
@@ -70,7 +70,7 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 		case <-exited:
 			var err error
 			p.monitor.update(func(*commit.Instance) { err = p.monitor.err })
-			return cmp.Or(err, ErrStopped)
+			return err
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +17,11 @@ import (
 
 // ErrTxDone is returned by a transaction that has been committed or rolled back.
 var ErrTxDone = errors.New("hivepipe: the transaction has ended")
+
+// ErrUnfinished is wrapped by the error of a batch whose rows are committed,
+// but whose files or partitions do not all show yet. Whoever opens the table
+// next finishes that. Writing the batch again would double its rows.
+var ErrUnfinished = errors.New("the rows are committed")
 
 // batchRetries is how long a batch tries to get past trouble. Unlike a stream
 // it has a caller who is waiting.
@@ -128,6 +134,9 @@ func (tx *Tx) join(ctx context.Context, t *target) (*txTable, error) {
 			if table.committed || !first.Schema().Equal(def.Schema()) {
 				return nil, fmt.Errorf("%s was altered or committed since the transaction first wrote it", def.FullName())
 			}
+			if zone := table.target.table.Zone(); zone.String() != t.table.Zone().String() {
+				return nil, fmt.Errorf("the transaction writes %s in zone %s, not %s", def.FullName(), zone, t.table.Zone())
+			}
 			return table, nil
 		}
 	}
@@ -197,10 +206,14 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		return ErrTxDone
 	}
 	var errs []error
+	var committed []string
 	for _, table := range tx.tables {
-		if err := table.commit(ctx); err != nil {
+		if err := table.commit(ctx); err != nil && committed != nil {
+			return fmt.Errorf("committed to %s, but not to the other tables: %w", strings.Join(committed, ", "), err)
+		} else if err != nil {
 			return err
 		}
+		committed = append(committed, table.target.job.table)
 	}
 	tx.done = true
 	for _, table := range tx.tables {
@@ -210,7 +223,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 			t.monitor.completed(ctx, t.job, report, err)
 			return err
 		}); err != nil {
-			errs = append(errs, fmt.Errorf("the rows are committed to %s, and whoever opens it next will finish publishing them: %w", t.job.table, err))
+			errs = append(errs, fmt.Errorf("%w to %s, and whoever opens it next will finish publishing them: %w", ErrUnfinished, t.job.table, err))
 		}
 	}
 	return errors.Join(errs...)
