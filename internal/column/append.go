@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // Fixed is the Go type of a value of fixed width. A date is an int32 or an
@@ -122,7 +123,7 @@ func (b *Builder) AppendInt(v int64) (ok bool) {
 func Extend[T Fixed](b *Builder, n int) []T {
 	b.Reserve(n)
 	b.n += n
-	return view[T](b.values)[b.n-n : b.n]
+	return nocopy.Slice[T](b.values)[b.n-n : b.n]
 }
 
 // AppendBytes appends a copy of v to a text or binary column.
@@ -155,7 +156,7 @@ func copyShort(dst, src []byte) {
 }
 
 // AppendString appends v to a text or binary column.
-func (b *Builder) AppendString(v string) { b.AppendBytes(unsafe.Slice(unsafe.StringData(v), len(v))) }
+func (b *Builder) AppendString(v string) { b.AppendBytes(nocopy.StringBytes(v)) }
 
 // Spare returns at least n bytes in which to write the next value of a text
 // or binary column. [Builder.EndBytes] then appends it.
@@ -218,7 +219,7 @@ func (b *Builder) AppendNulls(n int) {
 	case fixed, boolean:
 		clear(b.values[from*b.width : to*b.width])
 	case varying, list:
-		repeatFirst(view[int32](b.values)[from : to+1])
+		repeatFirst(nocopy.Slice[int32](b.values)[from : to+1])
 	case record:
 		for _, c := range b.Children {
 			c.Pad(to)

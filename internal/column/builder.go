@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // ErrOverflow says that a column would pass the 2 GiB, or 2^31 elements, that
@@ -192,12 +193,7 @@ func (b *Builder) reallocate(buf []byte, size int) []byte {
 }
 
 // offsets returns the n+1 offsets of a builder that has room.
-func (b *Builder) offsets() []int32 { return view[int32](b.values)[:b.n+1] }
-
-func view[T any](buf []byte) []T {
-	var v T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(buf))), uintptr(len(buf))/unsafe.Sizeof(v))
-}
+func (b *Builder) offsets() []int32 { return nocopy.Slice[int32](b.values)[:b.n+1] }
 
 // Truncate drops the rows from n on, and any half-built row in the Children.
 // It does not lengthen a builder that has fewer rows.

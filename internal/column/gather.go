@@ -6,6 +6,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // Take returns the rows of arr at indices. A negative index gives NULL.
@@ -47,7 +48,7 @@ func (w window) validity() []byte {
 }
 
 func (w window) offsets() []int32 {
-	if offsets := view[int32](w.buffer(1)); len(offsets) > 0 {
+	if offsets := nocopy.Slice[int32](w.buffer(1)); len(offsets) > 0 {
 		return offsets[w.first:]
 	}
 	return nil
@@ -79,7 +80,7 @@ func (b *Builder) appendRange(src window, i, j int) {
 	case fixed:
 		copy(b.values[b.n*b.width:], src.buffer(1)[(src.first+i)*b.width:(src.first+j)*b.width])
 	case boolean:
-		bits, dst := src.buffer(1), view[bool](b.values)[b.n:b.n+n]
+		bits, dst := src.buffer(1), nocopy.Slice[bool](b.values)[b.n:b.n+n]
 		for k := range dst {
 			dst[k] = bitutil.BitIsSet(bits, src.first+i+k)
 		}
@@ -92,7 +93,7 @@ func (b *Builder) appendRange(src window, i, j int) {
 		for k, c := range b.Children {
 			c.appendRange(src.child(k), from, to)
 		}
-		dst := view[int32](b.values)[b.n : b.n+n+1]
+		dst := nocopy.Slice[int32](b.values)[b.n : b.n+n+1]
 		shift := dst[0] - offsets[0]
 		for k, offset := range offsets {
 			dst[k] = offset + shift
@@ -137,7 +138,7 @@ func (b *Builder) gather(src window, indices []int32, negative bool) {
 	case fixed:
 		b.gatherFixed(src, indices)
 	case boolean:
-		bits, dst := src.buffer(1), view[bool](b.values)[b.n:]
+		bits, dst := src.buffer(1), nocopy.Slice[bool](b.values)[b.n:]
 		for k, i := range indices {
 			dst[k] = i >= 0 && bitutil.BitIsSet(bits, src.first+int(i))
 		}
@@ -180,13 +181,13 @@ func (b *Builder) gatherFixed(src window, indices []int32) {
 	case 1:
 		gatherValues(to, from, indices)
 	case 2:
-		gatherValues(view[uint16](to), view[uint16](from), indices)
+		gatherValues(nocopy.Slice[uint16](to), nocopy.Slice[uint16](from), indices)
 	case 4:
-		gatherValues(view[uint32](to), view[uint32](from), indices)
+		gatherValues(nocopy.Slice[uint32](to), nocopy.Slice[uint32](from), indices)
 	case 8:
-		gatherValues(view[uint64](to), view[uint64](from), indices)
+		gatherValues(nocopy.Slice[uint64](to), nocopy.Slice[uint64](from), indices)
 	default:
-		gatherValues(view[[2]uint64](to), view[[2]uint64](from), indices)
+		gatherValues(nocopy.Slice[[2]uint64](to), nocopy.Slice[[2]uint64](from), indices)
 	}
 }
 
@@ -204,7 +205,7 @@ func gatherValues[T any](dst, src []T, indices []int32) {
 // gatherOffsets writes the offsets of the new rows, and returns their total length.
 func (b *Builder) gatherOffsets(offsets, indices []int32) int {
 	start := b.end()
-	end, dst := start, view[int32](b.values)[b.n+1:][:len(indices)]
+	end, dst := start, nocopy.Slice[int32](b.values)[b.n+1:][:len(indices)]
 	for k, i := range indices {
 		if i >= 0 {
 			end += int(offsets[i+1] - offsets[i])
@@ -244,7 +245,7 @@ func (b *Builder) gatherLists(src window, indices []int32) {
 	}
 	scratch := b.mem.Allocate(4 * total)
 	defer b.mem.Free(scratch)
-	elements := view[int32](scratch)[:0]
+	elements := nocopy.Slice[int32](scratch)[:0]
 	for _, i := range indices {
 		if i < 0 {
 			continue

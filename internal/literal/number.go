@@ -6,9 +6,10 @@ import (
 	"math"
 	"math/bits"
 	"strconv"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var boolWords = [...]string{"false", "true", "0", "1", "f", "t", "no", "yes", "n", "y"}
@@ -170,7 +171,7 @@ func ParseFloat(text []byte, bitSize int) (float64, error) {
 			return 0, ErrSyntax
 		}
 	}
-	v, err := strconv.ParseFloat(unsafe.String(unsafe.SliceData(text), len(text)), bitSize)
+	v, err := strconv.ParseFloat(nocopy.String(text), bitSize)
 	switch {
 	case err == nil:
 		return v, nil

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 	"github.com/hivepipe/hivepipe/internal/options"
 )
 
@@ -210,7 +211,7 @@ func (r *readers) direct(t reflect.Type, from catalog.Type) reader {
 	case t.Kind() == reflect.Float32 && class == float && kind == catalog.Float:
 		return copying(func(arr arrow.Array, i int) float32 { return arr.(*array.Float32).Value(i) })
 	case class == text && kind.IsText():
-		return copying(func(arr arrow.Array, i int) string { return r.keep(bytesOf(arr.(*array.String).Value(i))) })
+		return copying(func(arr arrow.Array, i int) string { return r.keep(nocopy.StringBytes(arr.(*array.String).Value(i))) })
 	case class == wallClock && kind == catalog.Timestamp:
 		return copying(func(arr arrow.Array, i int) catalog.DateTime { return arr.(*catalog.TimestampArray).Value(i) })
 	case class == instant && kind == catalog.Timestamp:

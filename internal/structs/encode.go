@@ -19,6 +19,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/internal/column"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // Encoder turns values of T into batches. One goroutine uses it at a time.
@@ -308,7 +309,7 @@ func speller(t reflect.Type) (func(p unsafe.Pointer) ([]byte, error), error) {
 			return literal.AppendFloat(buf, loadFloat(p, size), t.Bits()), nil
 		}, nil
 	case text:
-		return func(p unsafe.Pointer) ([]byte, error) { return bytesOf(*(*string)(p)), nil }, nil
+		return func(p unsafe.Pointer) ([]byte, error) { return nocopy.StringBytes(*(*string)(p)), nil }, nil
 	case binary:
 		return func(p unsafe.Pointer) ([]byte, error) { return *(*[]byte)(p), nil }, nil
 	case wallClock:

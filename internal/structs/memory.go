@@ -48,8 +48,6 @@ func loadFloat(p unsafe.Pointer, size uintptr) float64 {
 	return *(*float64)(p)
 }
 
-func bytesOf(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
 // valueAt returns the addressable value of type t at p.
 func valueAt(t reflect.Type, p unsafe.Pointer) reflect.Value { return reflect.NewAt(t, p).Elem() }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 func (r *Reader) structs(fields []*node) values {
@@ -55,7 +56,7 @@ func (r *Reader) unions(data *runs[byte], alternatives []*node) values {
 			return err
 		}
 		first := b.Len()
-		tags := asBytes(column.Extend[int8](b.Children[0], rs.n))
+		tags := nocopy.Bytes(column.Extend[int8](b.Children[0], rs.n))
 		copy(tags, stored)
 		spread(tags, rs)
 		mask = arena.Grow(&r.mem, mask[:0], rs.n)[:rs.n]

@@ -4,22 +4,18 @@ import (
 	"cmp"
 	"errors"
 	"math/big"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
-
-func asBytes[T any](s []T) []byte {
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(*new(T))))
-}
 
 func booleans(data *bitRuns) values {
 	return fixed(func(out []bool) error {
 		in, err := data.take(len(out))
-		copy(asBytes(out), in)
+		copy(nocopy.Bytes(out), in)
 		return err
 	})
 }
@@ -27,7 +23,7 @@ func booleans(data *bitRuns) values {
 func tinyInts(data *runs[byte]) values {
 	return fixed(func(out []int8) error {
 		in, err := data.take(len(out))
-		copy(asBytes(out), in)
+		copy(nocopy.Bytes(out), in)
 		return err
 	})
 }
@@ -56,7 +52,7 @@ func narrow[T int16 | int32 | int64](out []T, data *runs[int64]) error {
 
 func floats[T float32 | float64](data *stream) values {
 	return fixed(func(out []T) error {
-		for raw := asBytes(out); len(raw) > 0; { // little-endian, as Arrow's are
+		for raw := nocopy.Bytes(out); len(raw) > 0; { // little-endian, as Arrow's are
 			b, err := data.next(len(raw))
 			if err != nil {
 				return err
