@@ -24,6 +24,11 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # internal/tabletest holds the assertions of every test, and is made to be dot-imported.
+      - linters: [revive, staticcheck]
+        text: "dot.imports"
+        source: '\. "github.com/hivepipe/hivepipe/internal/tabletest"'
 
 formatters:
   enable: [gofmt, goimports]

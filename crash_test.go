@@ -108,7 +108,7 @@ func TestFullDiskPublishesNothingAndRowsAreWrittenLater(t *testing.T) {
 	})))
 	p.until("it has tried", func() bool { return p.Status().Instance.Retries > 0 })
 	Same(t, r.Files())
-	equal(t, "the offset", Must(r.admin().Status(t.Context()))(t).Splits[0].Offset, 0)
+	Equal(t, "the offset", Must(r.admin().Status(t.Context()))(t).Splits[0].Offset, 0)
 	full.Store(false)
 	p.flush()
 	Same(t, r.Queried(), row("10", 1))
@@ -152,7 +152,7 @@ func TestFrozenInstanceIsFenced(t *testing.T) {
 		}
 		Same(t, r.Files(), files...)
 		checkFinished(t, r, want)
-		equal(t, "the offset", Must(r.admin().Status(t.Context()))(t).Splits[0].Offset, 9)
+		Equal(t, "the offset", Must(r.admin().Status(t.Context()))(t).Splits[0].Offset, 9)
 	}
 }
 
@@ -179,7 +179,7 @@ func TestTornAppendIsIgnoredAndDamageIsNamed(t *testing.T) {
 		OK(t, fsys.WriteFile(ctx, newest, []byte(content)))
 		err := r.pipeline().Run(ctx)
 		Fails(t, err, newest, phrase)
-		equal(t, "being ErrDamaged", errors.Is(err, commit.ErrDamaged), true)
+		Equal(t, "being ErrDamaged", errors.Is(err, commit.ErrDamaged), true)
 	}
 	Same(t, r.Queried(), row("10", 1), row("10", 2))
 }
@@ -219,7 +219,7 @@ func TestTableReplacedUnderAPipelineStopsIt(t *testing.T) {
 	OK(t, r.Catalog.DropTable(t.Context(), r.Name))
 	Create(t, r.Catalog, Define(r.Name, "id bigint", "dt string, hr string"))
 	r.events.Append(0, ev(1, "10:00"))
-	equal(t, "being ErrDamaged", errors.Is(p.Flush(t.Context()), commit.ErrDamaged), true)
+	Equal(t, "being ErrDamaged", errors.Is(p.Flush(t.Context()), commit.ErrDamaged), true)
 	Same(t, r.Files())
 }
 
@@ -246,7 +246,7 @@ func TestStagedFileThatSomeoneDeletes(t *testing.T) {
 		Fails(t, err, "hr=12", "neither there nor staged")
 		Fails(t, r.pipeline().Run(t.Context()), "hr=12", "SkipMissing")
 		change := Must(r.admin().SkipMissing(t.Context()))(t)
-		equal(t, "the number of effects", len(change.Effects), 1)
+		Equal(t, "the number of effects", len(change.Effects), 1)
 		OK(t, change.Apply(t.Context()))
 		OK(t, r.pipeline().Run(t.Context()))
 		checkFinished(t, r, want[:8])
@@ -269,8 +269,8 @@ func TestHistoryAndMovedFilesDoNotMatterToARestart(t *testing.T) {
 		}
 	}
 	p.stop()
-	equal(t, "the steps of a restart", steps[1], steps[0])
-	equal(t, "the entries kept", len(r.entries()), 32)
+	Equal(t, "the steps of a restart", steps[1], steps[0])
+	Equal(t, "the entries kept", len(r.entries()), 32)
 	if sizes[1] > sizes[0]+16 {
 		t.Fatalf("an entry grew from %d to %d bytes", sizes[0], sizes[1])
 	}

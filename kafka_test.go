@@ -87,7 +87,7 @@ func TestCancellingTakesALastCheckpoint(t *testing.T) {
 	p.stop()
 	Same(t, r.Queried(), want...)
 	Same(t, r.Strays())
-	equal(t, "the group's offset", Must(k.Committed(t.Context(), "loader", "events"))(t)[1], 5)
+	Equal(t, "the group's offset", Must(k.Committed(t.Context(), "loader", "events"))(t)[1], 5)
 }
 
 func TestTwoJobsWithOneGroupEachGetEveryMessage(t *testing.T) {
@@ -128,8 +128,8 @@ func TestCleanRebalanceRereadsNothing(t *testing.T) {
 	round()
 	b.flush()
 	Same(t, r.Queried(), want...)
-	equal(t, "the messages read", read[0].Load()+read[1].Load(), int64(len(want)))
-	equal(t, "the retries", a.Status().Instance.Retries+b.Status().Instance.Retries, 0)
+	Equal(t, "the messages read", read[0].Load()+read[1].Load(), int64(len(want)))
+	Equal(t, "the retries", a.Status().Instance.Retries+b.Status().Instance.Retries, 0)
 }
 
 func TestRewindSaysWhatItRereadsAndAFencedInstanceRejoins(t *testing.T) {
@@ -164,7 +164,7 @@ func TestRowWithNoTimeGoesToTheDefaultPartition(t *testing.T) {
 		kafkatest.Message{Value: []byte(`{"id":1}`), Time: time.UnixMilli(-1)}, kafkatest.Message{Value: []byte(`{"id":2}`), Time: at("10:00")}))
 	src := k.stream()
 	src.Metadata.Timestamp = "ts"
-	equal(t, "the watermark", once(t, r.from(src)).Watermark, at("10:00"))
+	Equal(t, "the watermark", once(t, r.from(src)).Watermark, at("10:00"))
 	Same(t, r.Queried(), nowhere+": 1", row("10", 2))
 }
 
@@ -179,7 +179,7 @@ func TestOffsetsLostToRetention(t *testing.T) {
 	skipping.SkipLost = true
 	p := r.from(skipping)
 	OK(t, p.Run(t.Context()))
-	equal(t, "the gap", p.Status().Instance.Lost, 400)
+	Equal(t, "the gap", p.Status().Instance.Lost, 400)
 	Same(t, r.Queried(), want...)
 }
 
@@ -192,7 +192,7 @@ func TestRecreatedTopic(t *testing.T) {
 		Fails(t, r.from(k.bounded()).Run(t.Context()), "events")
 		OK(t, k.CreateTopic(t.Context(), "events", 1)) // which fails if the run has created it
 		want = append(want, k.sendIDs(0, 100, 100+n)...)
-		equal(t, "being ErrRecreated", errors.Is(r.from(k.bounded()).Run(t.Context()), kafka.ErrRecreated), true)
+		Equal(t, "being ErrRecreated", errors.Is(r.from(k.bounded()).Run(t.Context()), kafka.ErrRecreated), true)
 		restarting := k.bounded()
 		restarting.RestartRecreated = true
 		for range 2 {
@@ -209,7 +209,7 @@ func TestCompactedTopicHasGapsButNoLoss(t *testing.T) {
 	}
 	k.Compact()
 	for range 2 {
-		equal(t, "the offset", once(t, r.from(k.stream())).Splits[0].Offset, 12)
+		Equal(t, "the offset", once(t, r.from(k.stream())).Splits[0].Offset, 12)
 		Same(t, r.Queried(), row("10", 2), row("10", 4), row("10", 8), row("10", 10), row("10", 11))
 	}
 }
@@ -220,7 +220,7 @@ func TestTombstonesAndEmptyMessagesAreCounted(t *testing.T) {
 		kafkatest.Message{Key: []byte("k")}, kafkatest.Message{Value: []byte{}}, kafkatest.Message{Value: []byte(message(2))}))
 	status := once(t, r.from(k.stream()))
 	Same(t, r.Queried(), row("10", 1), row("10", 2))
-	equal(t, "skips and offset", [2]int64{status.Instance.Skipped, status.Splits[0].Offset}, [2]int64{2, 4})
+	Equal(t, "skips and offset", [2]int64{status.Instance.Skipped, status.Splits[0].Offset}, [2]int64{2, 4})
 }
 
 func TestOnlyCommittedTransactionsLand(t *testing.T) {
@@ -237,7 +237,7 @@ func TestOnlyCommittedTransactionsLand(t *testing.T) {
 	p := r.from(k.bounded())
 	OK(t, p.Run(t.Context()))
 	Same(t, r.Queried(), row("10", 0), row("10", 2))
-	equal(t, "the lag", p.Status().Splits[0].Lag, 0)
+	Equal(t, "the lag", p.Status().Splits[0].Lag, 0)
 }
 
 func TestNewPartitionsAreReadFromTheirStart(t *testing.T) {
@@ -283,7 +283,7 @@ func TestBadRecordsStopOrAreSetAsideOnce(t *testing.T) {
 	err := r.from(src).Run(t.Context())
 	Fails(t, err, "topic events partition 0 offset 1")
 	_, isReject := errors.AsType[*source.Reject](err)
-	equal(t, "being a Reject", isReject, true)
+	Equal(t, "being a Reject", isReject, true)
 
 	for n, killed := 1, func() bool { return true }; killed(); n += 3 {
 		r := newRig(t, 1)
@@ -304,7 +304,7 @@ func TestBadRecordsStopOrAreSetAsideOnce(t *testing.T) {
 		OK(t, r.from(lenient).Run(t.Context()))
 		Same(t, r.Queried(), row("10", 1), hour("10")+": <nil>", row("10", 4))
 		letters := r.letters()
-		equal(t, "the letters", fmt.Sprint(len(letters), letters[0].Kept != letters[1].Kept), "2 true")
+		Equal(t, "the letters", fmt.Sprint(len(letters), letters[0].Kept != letters[1].Kept), "2 true")
 	})
 	t.Run("a failure of storage is no bad record", func(t *testing.T) {
 		r := newRig(t, 1)
@@ -316,7 +316,7 @@ func TestBadRecordsStopOrAreSetAsideOnce(t *testing.T) {
 			return nil
 		}), r.Name).Run(t.Context()))
 		Same(t, r.Queried(), row("10", 1), row("10", 4))
-		equal(t, "the letters", len(r.letters()), 2)
+		Equal(t, "the letters", len(r.letters()), 2)
 	})
 }
 
@@ -328,23 +328,23 @@ func TestDeadLettersAreReplayedOnceAndExpire(t *testing.T) {
 	Same(t, r.Queried(), row("10", 10))
 	letters := r.letters()
 	i := slices.IndexFunc(letters, func(l commit.DeadLetter) bool { return l.Row != nil })
-	equal(t, "the row that failed later", fmt.Sprint(letters[i].Record.Offset, " ", string(letters[i].Row)), `3 {"id":0,"ts":"2024-03-01 10:00:00"}`)
+	Equal(t, "the row that failed later", fmt.Sprint(letters[i].Record.Offset, " ", string(letters[i].Row)), `3 {"id":0,"ts":"2024-03-01 10:00:00"}`)
 
 	fixed := k.bounded()
 	fixed.Format = json.Format{EpochUnit: time.Second}
 	for _, rows := range []int64{2, 0} {
 		counts := Must(r.from(fixed).Replay(t.Context()))(t)
-		equal(t, "rows and letters", [2]int64{counts.Rows, counts.DeadLetters}, [2]int64{rows, 1})
+		Equal(t, "rows and letters", [2]int64{counts.Rows, counts.DeadLetters}, [2]int64{rows, 1})
 		Same(t, r.Queried(), row("10", 10), row("10", 2), row("10", 0))
-		equal(t, "the letter left", string(r.letters()[0].Record.Value), `{"id":`)
+		Equal(t, "the letter left", string(r.letters()[0].Record.Value), `{"id":`)
 	}
 
 	r.clock = hivepipe.NewManualClock(time.Now().AddDate(0, 0, 29))
 	OK(t, r.from(fixed).Run(t.Context()))
-	equal(t, "the letters left", len(r.letters()), 1)
+	Equal(t, "the letters left", len(r.letters()), 1)
 	r.clock.Advance(48 * time.Hour)
 	OK(t, r.from(fixed).Run(t.Context()))
-	equal(t, "the letters left after a month", len(r.letters()), 0)
+	Equal(t, "the letters left after a month", len(r.letters()), 0)
 }
 
 func TestAddedColumnIsPickedUpWithNoRestart(t *testing.T) {
@@ -360,8 +360,8 @@ func TestAddedColumnIsPickedUpWithNoRestart(t *testing.T) {
 	k.send(withOS(2), message(3), withOS(4))
 	p.flush()
 	Same(t, r.Queried(), row("10", 1)+" <nil>", row("10", 2)+" ios", row("10", 3)+" <nil>", row("10", 4)+" ios")
-	equal(t, "the number of files", len(r.Files()), 2)
-	equal(t, "the partition's columns", Must(r.Catalog.Partition(t.Context(), r.Name, "2024-03-01", "10"))(t).Columns.String(), "id bigint, os string")
+	Equal(t, "the number of files", len(r.Files()), 2)
+	Equal(t, "the partition's columns", Must(r.Catalog.Partition(t.Context(), r.Name, "2024-03-01", "10"))(t).Columns.String(), "id bigint, os string")
 }
 
 func TestKeysMatchLowerCasedColumnsAtEveryDepth(t *testing.T) {
@@ -384,7 +384,7 @@ func TestReaderWithNoTableCommitsOnlyWhenAsked(t *testing.T) {
 			OK(t, err)
 			ids = append(ids, e.ID)
 		}
-		equal(t, "the ids", fmt.Sprint(ids), "[0 1 2]")
-		equal(t, "the offsets committed", len(Must(k.Committed(t.Context(), "loader", "events"))(t)), c.offsets)
+		Equal(t, "the ids", fmt.Sprint(ids), "[0 1 2]")
+		Equal(t, "the offsets committed", len(Must(k.Committed(t.Context(), "loader", "events"))(t)), c.offsets)
 	}
 }

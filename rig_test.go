@@ -146,13 +146,6 @@ func once(t testing.TB, p *hivepipe.Pipeline) commit.Status {
 	return p.Status()
 }
 
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s is %v, want %v", what, got, want)
-	}
-}
-
 // partitionAt registers a partition at a location of its own.
 func (r rig) partitionAt(location string, values ...string) string {
 	r.T.Helper()

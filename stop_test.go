@@ -24,7 +24,7 @@ func TestCancelledBatchSaysWhetherItCommitted(t *testing.T) {
 		err := load(table, keyedRows(4, "d")).Into(cat, "t").Run(ctx)
 		OK(t, commit.Recover(t.Context(), table.Catalog, Must(table.Catalog.Table(t.Context(), "t"))(t)))
 		if !errors.Is(err, commit.ErrUnknown) || errors.Is(err, hivepipe.ErrUnfinished) {
-			equal(t, fmt.Sprintf("having the row after step %d gave %v", n, err),
+			Equal(t, fmt.Sprintf("having the row after step %d gave %v", n, err),
 				slices.Contains(table.Queried(), "k=d: 4"), err == nil || errors.Is(err, hivepipe.ErrUnfinished))
 		}
 		struck = killed()
@@ -38,7 +38,7 @@ func TestPipelineThatNeverStartedSaysWhy(t *testing.T) {
 		defer cancel()
 		err := r.via(Watch(r.Catalog, func(Step) error { return errors.New("no route") })).Run(ctx)
 		Fails(t, err, "no route")
-		equal(t, "wrapping the context's error", errors.Is(err, context.DeadlineExceeded), true)
+		Equal(t, "wrapping the context's error", errors.Is(err, context.DeadlineExceeded), true)
 	})
 }
 
@@ -61,7 +61,7 @@ func TestFlushAfterTheEnd(t *testing.T) {
 	job := start(t, r.pipeline())
 	job.flush()
 	job.stop()
-	equal(t, "Flush after a cancellation", job.Flush(t.Context()), hivepipe.ErrStopped)
+	Equal(t, "Flush after a cancellation", job.Flush(t.Context()), hivepipe.ErrStopped)
 	r.events.Close()
 	OK(t, job.Run(t.Context()))
 	job.flush()

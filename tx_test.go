@@ -55,7 +55,7 @@ func TestNothingShowsBeforeTheCommit(t *testing.T) {
 			OK(t, tx.Commit(ctx))
 		}
 		tx.Rollback(ctx)
-		equal(t, "a later commit", tx.Commit(ctx), hivepipe.ErrTxDone)
+		Equal(t, "a later commit", tx.Commit(ctx), hivepipe.ErrTxDone)
 		Same(t, table.Strays())
 	}
 	Same(t, table.Queried(), "k=a: 1", "k=a: 4", "k=b: 7", "k=c: 3", "k=d: 6")
@@ -172,7 +172,7 @@ func TestRowsGoWhereAndHowTheirPartitionIsRegistered(t *testing.T) {
 	OK(t, load(table, keyedRows(1, "a", "b")).Run(t.Context()))
 	Same(t, table.Queried(), "k=a: 1", "k=b: 2")
 	Same(t, table.Listed(), "k=b: 2")
-	equal(t, "numRows", Must(table.Catalog.Partition(t.Context(), "t", "a"))(t).Properties["numRows"], "")
+	Equal(t, "numRows", Must(table.Catalog.Partition(t.Context(), "t", "a"))(t).Properties["numRows"], "")
 	Fails(t, load(table, keyedRows(3, "far")).Run(t.Context()), "k=far", "another file system")
 }
 
@@ -196,5 +196,5 @@ func TestWhatIsWrongIsSaidBeforeAnyDataMoves(t *testing.T) {
 	Fails(t, load(r.Table, r.events).Partition("dt", "x").Partition("hr", "y").Run(t.Context()), "no event time")
 	Fails(t, load(r.Table, r.events).Run(t.Context()), "dt")
 	err := r.pipeline().Into(r.Catalog, "nope").Run(t.Context())
-	equal(t, fmt.Sprint(err, " being ErrNotFound"), errors.Is(err, catalog.ErrNotFound), true)
+	Equal(t, fmt.Sprint(err, " being ErrNotFound"), errors.Is(err, catalog.ErrNotFound), true)
 }

@@ -100,7 +100,7 @@ func TestSilentTopicPublishesOnATimerAndMayFollowTheClock(t *testing.T) {
 	once(t, r.pipeline().Commit(commit.Options{FollowClock: true}))
 	Same(t, r.Markers(), hour("10"), hour("11"), hour("12"), hour("13"))
 	Same(t, r.Registered(), r.Markers()...)
-	equal(t, "the partitions committed again", once(t, r.pipeline().Commit(commit.Options{FollowClock: true})).Instance.Partitions, 0)
+	Equal(t, "the partitions committed again", once(t, r.pipeline().Commit(commit.Options{FollowClock: true})).Instance.Partitions, 0)
 }
 
 func TestFilesThenMetastoreThenMarker(t *testing.T) {
@@ -114,7 +114,7 @@ func TestFilesThenMetastoreThenMarker(t *testing.T) {
 		}
 		return nil
 	})).Run(t.Context()))
-	equal(t, "the order", fmt.Sprint(order[:1], order[len(order)-2:]), "[publish] [AddPartitions writefile]")
+	Equal(t, "the order", fmt.Sprint(order[:1], order[len(order)-2:]), "[publish] [AddPartitions writefile]")
 	// The run ended, so the open hour is registered, and its marker left to the next.
 	Same(t, r.Registered(), hour("10"), hour("11"))
 	Same(t, r.Markers(), hour("10"))
@@ -124,9 +124,9 @@ func TestEventsFarAheadMoveNoWatermark(t *testing.T) {
 	r := newRig(t, 1)
 	r.clock = hivepipe.NewManualClock(at("10:30"))
 	r.events.Append(0, ev(1, "10:10"), event{2, new(at("10:15").AddDate(0, 0, 1))}, event{3, new(at("10:15").AddDate(75, 0, 0))}, ev(4, "10:20"))
-	equal(t, "the count of events ahead", once(t, r.pipeline()).Instance.Ahead, 2)
+	Equal(t, "the count of events ahead", once(t, r.pipeline()).Instance.Ahead, 2)
 	r.clock.Advance(48 * time.Hour)
-	equal(t, "the watermark", once(t, r.pipeline()).Watermark, at("10:20"))
+	Equal(t, "the watermark", once(t, r.pipeline()).Watermark, at("10:20"))
 	Same(t, r.Markers())
 	Same(t, r.Queried(), row("10", 1), "dt=2024-03-02/hr=10: 2", "dt=2099-03-01/hr=10: 3", row("10", 4))
 }
@@ -140,13 +140,13 @@ func TestLateRowIsStoredCountedAndSignalledAgain(t *testing.T) {
 	}))
 	r.events.Append(0, ev(1, "10:10"), ev(2, "11:10"))
 	p.flush()
-	equal(t, "the late rows", late.Load(), 0)
+	Equal(t, "the late rows", late.Load(), 0)
 	OK(t, r.Catalog.Storage().RemoveAll(t.Context(), r.At(hour("10")+"/_SUCCESS")))
 	r.events.Append(0, ev(3, "10:30"), ev(4, "11:05"))
 	p.flush()
 	Same(t, r.Queried(), row("10", 1), row("11", 2), row("10", 3), row("11", 4))
 	Same(t, r.Markers(), hour("10"))
-	equal(t, "late rows and signals", [3]int64{late.Load(), p.Status().Instance.Late, signals.Load()}, [3]int64{1, 1, 2})
+	Equal(t, "late rows and signals", [3]int64{late.Load(), p.Status().Instance.Late, signals.Load()}, [3]int64{1, 1, 2})
 }
 
 func utc(text string) *time.Time {
@@ -173,7 +173,7 @@ func TestZoneGovernsPartitionsAndTheHostsDoesNot(t *testing.T) {
 	Fails(t, r.pipeline().Zone(time.Local).Run(t.Context()), "name the zone")
 	Fails(t, r.pipeline().Zone(time.UTC).Run(t.Context()), "Asia/Shanghai, not UTC", "SetZone")
 	OK(t, Must(r.admin().SetZone(t.Context(), time.UTC))(t).Apply(t.Context()))
-	equal(t, "the zone", once(t, r.pipeline().Zone(time.UTC)).Zone, "UTC")
+	Equal(t, "the zone", once(t, r.pipeline().Zone(time.UTC)).Zone, "UTC")
 }
 
 func TestTakingOverATableNeedsItsZone(t *testing.T) {
@@ -210,7 +210,7 @@ func TestDaylightSaving(t *testing.T) {
 			p := start(t, r.pipeline().Zone(york).PartitionBy(partition.Hourly("dt", "hr")[:len(def.PartitionKeys)]))
 			p.flush()
 			Same(t, r.Markers())
-			equal(t, "the number of files", len(r.Files()), 1)
+			Equal(t, "the number of files", len(r.Files()), 1)
 			r.events.Append(0, event{3, utc(c.next)})
 			p.flush()
 			Same(t, r.Markers(), c.partition)
@@ -238,10 +238,10 @@ func TestTriggersMeanWhatTheyMeanInFlink(t *testing.T) {
 			r := newRig(t, 1, c.properties...)
 			r.events.Append(0, ev(1, "10:10"), ev(2, "11:10"))
 			once(t, r.pipeline())
-			equal(t, "registered and marked", [2]int{len(r.Registered()), len(r.Markers())}, [2]int{c.registered, c.marked})
+			Equal(t, "registered and marked", [2]int{len(r.Registered()), len(r.Markers())}, [2]int{c.registered, c.marked})
 			r.clock.Advance(time.Hour)
 			once(t, r.pipeline())
-			equal(t, "marked an hour later", len(r.Markers()), c.markedAnHourLater)
+			Equal(t, "marked an hour later", len(r.Markers()), c.markedAnHourLater)
 		})
 	}
 }
@@ -285,9 +285,9 @@ func TestCustomPolicyIsRetriedAndHoldsUpNoOtherPartition(t *testing.T) {
 	})))
 	r.events.Append(0, ev(1, "10:10"), ev(2, "11:10"), ev(3, "12:10"))
 	p.until("the policy has failed", func() bool { return strings.Contains(p.Status().Instance.Trouble, "scheduler") })
-	equal(t, "the first partition told", <-told, "11")
+	Equal(t, "the first partition told", <-told, "11")
 	broken.Store(false)
 	p.flush()
-	equal(t, "the next", <-told, "10")
-	equal(t, "the rest", len(told), 0)
+	Equal(t, "the next", <-told, "10")
+	Equal(t, "the rest", len(told), 0)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/partition"
 	kafkasource "github.com/hivepipe/hivepipe/source/kafka"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
@@ -31,7 +32,7 @@ func BenchmarkMainJob(b *testing.B) {
 			for b.Loop() {
 				r.run("DROP TABLE IF EXISTS t; CREATE TABLE t (" + columns + ") PARTITIONED BY (dt STRING, hr STRING) STORED AS PARQUET" +
 					" TBLPROPERTIES ('partition.time-extractor.timestamp-pattern' = '$dt $hr:00:00')")
-				check(b, run())
+				OK(b, run())
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
 		})
@@ -57,7 +58,7 @@ func BenchmarkLongScripts(b *testing.B) {
 				r := newRig(b)
 				r.run("CREATE TABLE t (a INT, s STRING)")
 				for b.Loop() {
-					check(b, r.Exec(b.Context(), c[1]))
+					OK(b, r.Exec(b.Context(), c[1]))
 				}
 				b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/part")
 			})

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/sql"
 )
 
@@ -20,7 +21,7 @@ func TestTypesInBothSpellings(t *testing.T) {
 
 	r.run("CREATE TABLE k (a string, b timestamp_ltz(3), c row<t TIMESTAMP(3), `u v` int>, d AS b)" + kafka("k", ""))
 	def, err := r.table("k").Generic()
-	check(t, err)
+	OK(t, err)
 	equal(t, def.Columns, []catalog.GenericColumn{
 		{Name: "a", Type: "VARCHAR(2147483647)"}, {Name: "b", Type: "TIMESTAMP_LTZ(3)"},
 		{Name: "c", Type: "row<t TIMESTAMP(3), `u v` int>"}, {Name: "d", Type: "TIMESTAMP(3)", Expr: "b"},
@@ -57,7 +58,7 @@ func TestAlter(t *testing.T) {
 	r.want("SHOW PARTITIONS u", "dt=b/hr=1")
 	r.want("SHOW TBLPROPERTIES u", "y|4", "z|3")
 	p, err := r.cat.Partition(t.Context(), "u", "b", "1")
-	check(t, err)
+	OK(t, err)
 	equal(t, []string{p.Location, p.Format.SerDe, p.Columns.String(), r.table("u").Format.Properties["field.delim"]},
 		[]string{"/b", catalog.ORC().SerDe, "a int, c bigint, d string", "\t"})
 
@@ -75,7 +76,7 @@ func TestDatabasesAndCatalogs(t *testing.T) {
 	r, second := newRig(t), newRig(t)
 	var err error
 	r.Env, err = sql.New(sql.Config{Catalog: r.cat, Catalogs: map[string]catalog.Catalog{"Second": second.cat}, Settings: map[string]string{"pipeline.name": "n"}})
-	check(t, err)
+	OK(t, err)
 	r.want(`CREATE CATALOG second WITH ('type' = 'hive'); CREATE TABLE t (a INT); INSERT INTO t VALUES (1);
 		CREATE SCHEMA second.d COMMENT 'c' WITH DBPROPERTIES ('k' = 'v'); ALTER DATABASE second.d SET ('j' = 'w');
 		USE CATALOG second; USE d; CREATE TABLE t (a INT); INSERT INTO t SELECT a + 1 FROM default_catalog.default.t; SELECT * FROM t`, "2")

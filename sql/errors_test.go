@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/sql"
 )
 
@@ -114,7 +115,7 @@ func FuzzScript(f *testing.F) {
 	files, _ := filepath.Glob("testdata/*.sql")
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		check(f, err)
+		OK(f, err)
 		f.Add(strings.ReplaceAll(string(text), "BROKERS", "localhost:1"))
 	}
 	f.Add("SELECT CASE id WHEN 1 THEN TRIM(BOTH 'a' FROM name) END, home.*, ARRAY[1][id] FROM people p LEFT JOIN cities USING (id) LIMIT 1")

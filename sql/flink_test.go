@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 	"github.com/hivepipe/hivepipe/sql"
@@ -96,7 +97,7 @@ func edgeRows(t *testing.T, n int) (rows []string) {
 			}
 		}
 		text, err := json.Marshal(row)
-		check(t, err)
+		OK(t, err)
 		rows = append(rows, string(text))
 	}
 	return rows
@@ -119,10 +120,10 @@ func TestRealFlinkAgreesOnExpressions(t *testing.T) {
 	r.topic("edges", kafkatest.Values(rows...)...)
 	r.run("SET table.local-time-zone = " + zone + "; CREATE TABLE edges (" + edgeColumns + ")" + kafka("edges", bounded))
 	result, err := r.Query(t.Context(), query)
-	check(t, err)
+	OK(t, err)
 	var ours [][]string
 	for row, err := range result.Text() {
-		check(t, err)
+		OK(t, err)
 		ours = append(ours, row)
 	}
 
@@ -148,7 +149,7 @@ func TestRealFlinkAgreesOnExpressions(t *testing.T) {
 // inputs returns the values of a row that an expression reads.
 func inputs(t *testing.T, expr, row string) (text string) {
 	var values map[string]json.RawMessage
-	check(t, json.Unmarshal([]byte(row), &values))
+	OK(t, json.Unmarshal([]byte(row), &values))
 	for _, name := range sql.MustExpr(expr).Columns() {
 		text += fmt.Sprintf(" %s=%s", name, values[name])
 	}

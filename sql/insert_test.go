@@ -1,12 +1,15 @@
 package sql_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 
 	"github.com/hivepipe/hivepipe"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 	"github.com/hivepipe/hivepipe/sql"
+	"github.com/hivepipe/hivepipe/transform"
 )
 
 func TestInsert(t *testing.T) {
@@ -31,13 +34,13 @@ func TestTransaction(t *testing.T) {
 	r.run("CREATE TABLE t (a INT)")
 	const inserts = "INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)"
 	tx := hivepipe.Begin()
-	check(t, r.ExecTx(t.Context(), tx, inserts))
+	OK(t, r.ExecTx(t.Context(), tx, inserts))
 	tx.Rollback(t.Context())
 
 	tx = hivepipe.Begin()
-	check(t, r.ExecTx(t.Context(), tx, inserts))
+	OK(t, r.ExecTx(t.Context(), tx, inserts))
 	r.want("SELECT * FROM t")
-	check(t, tx.Commit(t.Context()))
+	OK(t, tx.Commit(t.Context()))
 	r.want("SELECT * FROM t", "1", "2")
 }
 
@@ -101,4 +104,26 @@ func TestWatermarkOnAComputedColumnPassesAJoin(t *testing.T) {
 			INSERT INTO days SELECT name, FROM_UNIXTIME(ms / 1000, 'yyyy-MM-dd') FROM src JOIN people USING (id)`)
 		equal(t, []bool{r.marked("days", "dt=1970-01-01"), r.marked("days", "dt=1970-01-02")}, []bool{true, false})
 	}
+}
+
+func TestCancellingTakesALastCheckpoint(t *testing.T) {
+	r := newRig(t)
+	r.topic("in", kafkatest.Values(`{"n":1}`)...)
+	r.run(twoTables)
+	pipeline, err := r.Pipeline(t.Context(), "INSERT INTO odd SELECT * FROM src")
+	check(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	check(t, pipeline.Transform(transform.FilterRows(func(context.Context, struct{ N int }) (bool, error) {
+		cancel()
+		return true, nil
+	})).Run(ctx))
+	r.want("SELECT * FROM odd", "1")
+}
+
+func TestBadRecordsCanBeSetAside(t *testing.T) {
+	r := newRig(t)
+	r.topic("in", kafkatest.Values(`{"s":"1"}`, `{"s":"x"}`, `?`)...)
+	r.run("CREATE TABLE t (n INT); CREATE TABLE src (s VARCHAR(1))" + kafka("in", bounded))
+	r.refuse("INSERT INTO t SELECT * FROM src", "line 1, column 1: ")
+	r.want("SET hivepipe.dead-letters = true; INSERT INTO t SELECT * FROM src; SELECT * FROM t", "1")
 }

@@ -11,7 +11,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/local"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 	"github.com/hivepipe/hivepipe/storage/memory"
 	"github.com/hivepipe/hivepipe/storage/storagetest"
@@ -68,7 +70,7 @@ func TestQueries(t *testing.T) {
 	r.want("SELECT a = b FROM (SELECT u AS a, u AS b FROM (SELECT UUID() AS u))", "true")
 
 	result, err := r.Query(t.Context(), "SELECT p.id, c.id, 1 + 1, home.street FROM people p JOIN cities c ON c.id = city")
-	check(t, err)
+	OK(t, err)
 	equal(t, result.Schema().Names(), []string{"id", "id0", "EXPR$2", "street"})
 }
 
@@ -116,7 +118,7 @@ func TestOnlyWantedPartitionsAreOpened(t *testing.T) {
 		}
 		return nil
 	}}, "/warehouse")
-	check(t, err)
+	OK(t, err)
 	r := rigOn(t, cat, nil)
 	r.run(`CREATE TABLE t (x INT) PARTITIONED BY (dt STRING, n INT);
 		INSERT INTO t VALUES (1, '01', 1), (2, '02', 2), (10, '10', 10), (4, NULL, 4);
@@ -175,4 +177,19 @@ func TestAvro(t *testing.T) {
 	r.run("CREATE TABLE framed (n BIGINT, s STRING)" + kafka("framed", bounded+", 'format'='avro-confluent', 'avro-confluent.url'='"+registry.URL+"'"))
 	r.want("SELECT * FROM framed", "7|hi")
 	r.want("SELECT s FROM framed", "hi")
+}
+
+func TestATableAsFlinkStoresIt(t *testing.T) {
+	r := newRig(t)
+	r.topic("in", kafkatest.Values(`{"ms":1500,"code":"longer"}`)...)
+	check(t, r.cat.CreateTable(t.Context(), catalog.Table{Name: "src", Properties: map[string]string{
+		"flink.connector": "kafka", "flink.topic": "in", "flink.format": "json", "flink.scan.watermark.idle-timeout": "5 s",
+		"flink.properties.bootstrap.servers": r.fill("BROKERS"), "flink.scan.bounded.mode": "latest-offset",
+		"flink.schema.0.name": "ms", "flink.schema.0.data-type": "BIGINT NOT NULL",
+		"flink.schema.1.name": "code", "flink.schema.1.data-type": "VARCHAR(2)",
+		"flink.schema.2.name": "ts", "flink.schema.2.data-type": "TIMESTAMP(3)",
+		"flink.schema.2.expr":              "`TO_TIMESTAMP`(`FROM_UNIXTIME`(`ms` / 1000, 'yyyy-MM-dd HH:mm:ss'))",
+		"flink.schema.watermark.0.rowtime": "ts", "flink.schema.watermark.0.strategy.expr": "`ts` - INTERVAL '5' SECOND",
+	}}))
+	r.want("SELECT * FROM src", "1500|longer|1970-01-01 00:00:01")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/local"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 	"github.com/hivepipe/hivepipe/sql"
 	"github.com/hivepipe/hivepipe/storage/memory"
@@ -29,7 +30,7 @@ type rig struct {
 
 func newRig(t testing.TB) *rig {
 	cat, err := local.New(t.Context(), memory.New(), "/warehouse")
-	check(t, err)
+	OK(t, err)
 	return rigOn(t, cat, nil)
 }
 
@@ -41,19 +42,12 @@ func rigOn(t testing.TB, cat catalog.Catalog, client *kafkatest.Client) *rig {
 			r.jobs <- job
 		}
 	}})
-	check(t, err)
+	OK(t, err)
 	return r
 }
 
 // anew stands for another process.
 func (r *rig) anew() *rig { return rigOn(r.TB, r.cat, r.client) }
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func equal[T any](t testing.TB, got, want T) {
 	t.Helper()

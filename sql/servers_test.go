@@ -12,6 +12,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/hive"
 	"github.com/hivepipe/hivepipe/catalog/local"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
@@ -75,7 +76,7 @@ func TestRealJobsOnTheLocalCatalog(t *testing.T) {
 	for name, job := range jobs {
 		t.Run(name, func(t *testing.T) {
 			cat, err := local.Open(t.TempDir())
-			check(t, err)
+			OK(t, err)
 			job(rigOn(t, cat, nil))
 		})
 	}
@@ -89,10 +90,10 @@ func TestRealMetastoreAndKafka(t *testing.T) {
 		func() { metastore = testenv.StartMetastore(t, testenv.MetastoreConfig{}) },
 		func() { broker = testenv.StartKafka(t, testenv.KafkaConfig{}) })
 	cat, err := hive.Open(t.Context(), hive.Config{ConfDir: metastore.ConfDir})
-	check(t, err)
+	OK(t, err)
 	defer cat.Close()
 	client, err := kafkatest.Connect(broker.Addr)
-	check(t, err)
+	OK(t, err)
 	defer client.Close()
 
 	for _, all := range []map[string]func(*rig){forms, jobs} {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/storage"
 )
@@ -49,9 +50,9 @@ func TestRealDatabaseOutage(t *testing.T) {
 			}
 			m := testenv.StartMetastore(t, testenv.MetastoreConfig{Hive: release, OwnDatabase: true, Properties: impatient})
 			ctx, c := t.Context(), open(t, Config{ConfDir: m.ConfDir})
-			check(t, c.CreateTable(ctx, newTable("t")))
+			OK(t, c.CreateTable(ctx, newTable("t")))
 			table, err := c.getTable(ctx, "t")
-			check(t, err)
+			OK(t, err)
 
 			m.Database.Kill()
 			for _, r := range []request{
@@ -65,15 +66,15 @@ func TestRealDatabaseOutage(t *testing.T) {
 			}
 			for _, spec := range [][]string{nil, {"a"}} {
 				_, err := c.names(ctx, table, spec)
-				fails(t, err, catalog.ErrUnavailable)
+				Wraps(t, err, catalog.ErrUnavailable)
 			}
-			fails(t, c.AddPartitions(ctx, "t", partition("a")), catalog.ErrUnavailable)
+			Wraps(t, c.AddPartitions(ctx, "t", partition("a")), catalog.ErrUnavailable)
 
 			m.Database.Restart()
 			m.WaitFor(func() error {
 				err := c.AddPartitions(ctx, "t", partition("a"))
 				if !errors.Is(err, catalog.ErrUnavailable) {
-					check(t, err)
+					OK(t, err)
 				}
 				return err
 			})
@@ -89,11 +90,21 @@ var hiveEngine = testenv.Jars{
 }
 
 const hiveQueries = `
-import java.util.ArrayList;
-import java.util.List;
-import org.apache.hadoop.hive.conf.HiveConf;
-import org.apache.hadoop.hive.ql.Driver;
-import org.apache.hadoop.hive.ql.session.SessionState;
+import (
+	java.util.ArrayList;
+)
+import (
+	java.util.List;
+)
+import (
+	org.apache.hadoop.hive.conf.HiveConf;
+)
+import (
+	org.apache.hadoop.hive.ql.Driver;
+)
+import (
+	org.apache.hadoop.hive.ql.session.SessionState;
+)
 
 public class HiveQueries {
   public static void main(String[] queries) throws Exception {
@@ -135,10 +146,10 @@ func TestRealHiveCountsRowsAddedAfterAnalyze(t *testing.T) {
 	}
 	c, flat := open(t, Config{ConfDir: m.ConfDir}), newTable("flat")
 	flat.PartitionKeys = nil
-	check(t, errors.Join(c.CreateTable(ctx, newTable("parted")), c.CreateTable(ctx, flat), c.AddPartitions(ctx, "parted", partition("a"))))
+	OK(t, errors.Join(c.CreateTable(ctx, newTable("parted")), c.CreateTable(ctx, flat), c.AddPartitions(ctx, "parted", partition("a"))))
 	addFiles := func(n int) {
 		for _, dir := range []string{"parted/k=a", "flat"} {
-			check(t, c.Storage().WriteFile(ctx, storage.Join(m.Warehouse, dir, strconv.Itoa(n)), []byte("1\n2\n")))
+			OK(t, c.Storage().WriteFile(ctx, storage.Join(m.Warehouse, dir, strconv.Itoa(n)), []byte("1\n2\n")))
 		}
 	}
 
@@ -146,7 +157,7 @@ func TestRealHiveCountsRowsAddedAfterAnalyze(t *testing.T) {
 	hive("[2 2]", "ANALYZE TABLE parted PARTITION (k) COMPUTE STATISTICS", "ANALYZE TABLE flat COMPUTE STATISTICS")
 	addFiles(2)
 	hive("[2 2]") // which shows that Hive believes the statistics
-	check(t, c.AlterTable(ctx, "flat", func(t *catalog.Table) error { catalog.ClearStatistics(t.Properties); return nil }))
-	check(t, c.AlterPartition(ctx, "parted", []string{"a"}, func(p *catalog.Partition) error { catalog.ClearStatistics(p.Properties); return nil }))
+	OK(t, c.AlterTable(ctx, "flat", func(t *catalog.Table) error { catalog.ClearStatistics(t.Properties); return nil }))
+	OK(t, c.AlterPartition(ctx, "parted", []string{"a"}, func(p *catalog.Partition) error { catalog.ClearStatistics(p.Properties); return nil }))
 	hive("[4 4]")
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/kerberos"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/storage"
 	"github.com/hivepipe/hivepipe/storage/memory"
 )
@@ -25,7 +26,7 @@ func confDir(t *testing.T, file string, properties ...string) string {
 	for i := 0; i < len(properties); i += 2 {
 		text += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>", properties[i], properties[i+1])
 	}
-	check(t, os.WriteFile(filepath.Join(dir, file), []byte(text+"</configuration>"), 0o644))
+	OK(t, os.WriteFile(filepath.Join(dir, file), []byte(text+"</configuration>"), 0o644))
 	return dir
 }
 
@@ -35,7 +36,7 @@ func TestSiteFilesAreAllItTakes(t *testing.T) {
 		"hive.metastore.uris", "THRIFT://a:1/,\n  b, thrift://[::1] ,", "hive.metastore.client.socket.timeout", "5min",
 		"hive.metastore.sasl.enabled", "TRUE", "metastore.kerberos.principal", "meta/_HOST@R", "metastore.catalog.default", "spark"))
 	s, err := Config{}.resolve()
-	check(t, err)
+	OK(t, err)
 	d := &s.dialer
 	got := fmt.Sprint(d.addrs, d.timeout, d.login != nil, d.protection == kerberos.Privacy, []string{d.service, s.catalogName, s.database})
 	if want := "[a:1 b:9083 [::1]:9083] 5m0s true true [meta/_HOST@R spark default]"; got != want {
@@ -53,9 +54,9 @@ func TestALoginMayBeForHDFSAlone(t *testing.T) {
 	t.Setenv("HIVE_CONF_DIR", "")
 	login := KerberosConfig{Keytab: "loader.keytab"}
 	plain, err := Config{ConfDir: confDir(t, "hive-site.xml", "hive.metastore.uris", "a"), Kerberos: login}.resolve()
-	check(t, err)
+	OK(t, err)
 	secure, err := Config{URIs: []string{"a"}, Kerberos: login}.resolve()
-	check(t, err)
+	OK(t, err)
 	if plain.dialer.login != nil || plain.dialer.user != "etl" || secure.dialer.login == nil {
 		t.Error("Kerberos must follow hive-site.xml, and without one the Config")
 	}
@@ -65,7 +66,7 @@ func TestOneErrorListsEveryBadSetting(t *testing.T) {
 	dir := confDir(t, "hive-site.xml", "hive.metastore.client.transport.mode", "http", "hive.metastore.sasl.enabled", "maybe",
 		"hive.metastore.use.SSL", "true", "hive.metastore.truststore.path", "no-such.jks")
 	_, err := Open(t.Context(), Config{ConfDir: dir, URIs: []string{"http://a", "b:70000", "thrift://u:hunter2@c"}, Timeout: -1, Database: "a.b"})
-	fails(t, err, catalog.ErrInvalid)
+	Wraps(t, err, catalog.ErrInvalid)
 	for _, want := range []string{"transport.mode", "sasl.enabled", "no-such.jks", "http://a", "b:70000", "URI 3", "Timeout", "Database"} {
 		if !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no password", err, want)
@@ -79,29 +80,29 @@ func TestOneErrorListsEveryBadSetting(t *testing.T) {
 func TestStorageIsAddedToTheDefaults(t *testing.T) {
 	ctx, bucket := t.Context(), memory.New()
 	c := open(t, Config{URIs: []string{serve(t, newFake(t.TempDir()).handle).uri()}, Storage: storage.Schemes{"s3": bucket}})
-	check(t, c.CreateTable(ctx, newTable("t")))
-	check(t, c.AddPartitions(ctx, "t", partition("local"), catalog.Partition{Values: []string{"far"}, Location: "s3a://bucket/far"}))
+	OK(t, c.CreateTable(ctx, newTable("t")))
+	OK(t, c.AddPartitions(ctx, "t", partition("local"), catalog.Partition{Values: []string{"far"}, Location: "s3a://bucket/far"}))
 	_, err := bucket.Stat(ctx, "s3a://bucket/far")
-	check(t, err)
+	OK(t, err)
 }
 
 func TestFieldNamesThatHiveCannotReadAreRefused(t *testing.T) {
 	c, _ := connect(t, newFake(t.TempDir()).handle)
 	table := newTable("t")
 	table.Columns = catalog.MustParseSchema("headers struct<`user-agent`:string>")
-	fails(t, c.CreateTable(t.Context(), table), catalog.ErrInvalid)
+	Wraps(t, c.CreateTable(t.Context(), table), catalog.ErrInvalid)
 }
 
 func TestTLS(t *testing.T) {
 	web := httptest.NewTLSServer(nil) // for its certificate
 	web.Close()
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: web.TLS.Certificates})
-	check(t, err)
+	OK(t, err)
 	s, roots := serveOn(listener, newFake(t.TempDir()).handle), x509.NewCertPool()
 	defer s.stop()
 	roots.AddCert(web.Certificate())
 	_, err = open(t, Config{URIs: []string{s.uri()}, TLS: &tls.Config{RootCAs: roots}}).Databases(t.Context())
-	check(t, err)
+	OK(t, err)
 	_, err = Open(t.Context(), Config{URIs: []string{s.uri()}, TLS: &tls.Config{RootCAs: x509.NewCertPool()}})
 	lasting(t, err, "certificate")
 }
@@ -122,9 +123,9 @@ func TestSASLFraming(t *testing.T) {
 	const challenge, complete = "\x02\x00\x00\x00\x01c", "\x05\x00\x00\x00\x00"
 	s := &script{Reader: strings.NewReader(challenge + complete + "\x00\x00\x00\x01#\x00\x00\x00\x04#xyz\xff\xff\xff\xff")}
 	stream, err := negotiate(s, s, []byte("f"))
-	check(t, err)
+	OK(t, err)
 	_, err = stream.Write([]byte("abc"))
-	check(t, err)
+	OK(t, err)
 	if want := "\x01\x00\x00\x00\x06GSSAPI\x02\x00\x00\x00\x01f\x05\x00\x00\x00\x01r\x00\x00\x00\x03#ab\x00\x00\x00\x02#c"; s.String() != want {
 		t.Errorf("sent %q, want %q", s.String(), want)
 	}
@@ -135,6 +136,6 @@ func TestSASLFraming(t *testing.T) {
 	for _, answer := range []string{complete, challenge + challenge, "\x03\x00\x00\x00\x02no", "\x80\x01\x00\x03"} {
 		s := &script{Reader: strings.NewReader(answer)}
 		_, err := negotiate(s, s, nil)
-		fails(t, err, kerberos.ErrRefused)
+		Wraps(t, err, kerberos.ErrRefused)
 	}
 }

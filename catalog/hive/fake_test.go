@@ -16,6 +16,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog/internal/wire"
 	"github.com/hivepipe/hivepipe/internal/hivepath"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/storage"
 )
 
@@ -57,7 +58,7 @@ func serveOn(listener net.Listener, h handler) *server {
 func serve(t *testing.T, h handler) *server {
 	t.Helper()
 	s, err := listen(h)
-	check(t, err)
+	OK(t, err)
 	t.Cleanup(s.stop)
 	return s
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/catalogtest"
 	"github.com/hivepipe/hivepipe/catalog/internal/wire"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 func TestConformance(t *testing.T) {
@@ -35,7 +36,7 @@ func TestFallsBackToTheMethodThatTheServerHas(t *testing.T) {
 		f := newFake(t.TempDir())
 		f.lacks = lacks
 		c, s := connect(t, f.handle)
-		check(t, c.CreateTable(t.Context(), newTable("t")))
+		OK(t, c.CreateTable(t.Context(), newTable("t")))
 		table, err := c.Table(t.Context(), "t")
 		if calls := s.count(); err != nil || table.Name != "t" || calls[lacks] > 1 {
 			t.Errorf("without %s: got %q, %v after the calls %v", lacks, table.Name, err, calls)
@@ -54,13 +55,13 @@ func TestExceptionsAreToldApartByTheirText(t *testing.T) {
 		"Got exception: org.apache.hadoop.security.AccessControlException Permission denied":        fs.ErrPermission,
 		"javax.jdo.JDODataStoreException: Incorrect string value: '\\xE5' for column 'PARAM_VALUE'": catalog.ErrInvalid,
 	} {
-		fails(t, getDatabase.exception(throw(getDatabase, notFound, message)), want)
+		Wraps(t, getDatabase.exception(throw(getDatabase, notFound, message)), want)
 	}
 }
 
 func TestAPartitionThatIsNotThereNeverCountsAsExisting(t *testing.T) {
 	c, s := connect(t, newFake(t.TempDir()).handle)
-	check(t, c.CreateTable(t.Context(), newTable("t")))
+	OK(t, c.CreateTable(t.Context(), newTable("t")))
 	for range addAttempts {
 		s.once(addPartitionsReq, func(func()) wire.Struct { return throw(addPartitionsReq, exists, "k=A") })
 	}
@@ -71,11 +72,11 @@ func TestAPartitionThatIsNotThereNeverCountsAsExisting(t *testing.T) {
 
 func TestAnEmptyListOfNamesIsChecked(t *testing.T) {
 	c, s := connect(t, newFake(t.TempDir()).handle)
-	check(t, errors.Join(c.CreateTable(t.Context(), newTable("t")), c.AddPartitions(t.Context(), "t", partition("a"))))
+	OK(t, errors.Join(c.CreateTable(t.Context(), newTable("t")), c.AddPartitions(t.Context(), "t", partition("a"))))
 	s.once(getPartitionNames, func(func()) wire.Struct { return wire.Struct{0: []string{}} })
 	listed := 0
 	for _, err := range c.Partitions(t.Context(), "t", catalog.Filter{}) {
-		check(t, err)
+		OK(t, err)
 		listed++
 	}
 	if listed != 1 {
@@ -93,19 +94,19 @@ func TestACallEndsWithItsContextOrItsTimeout(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	s.once(getAllDatabases, func(func()) wire.Struct { cancel(); <-release; return nil })
 	_, err := c.Databases(ctx)
-	fails(t, err, context.Canceled)
+	Wraps(t, err, context.Canceled)
 
 	_, err = c.Databases(t.Context())
-	check(t, err)
+	OK(t, err)
 	c.client.idle[0].timeout = time.Millisecond
 	s.once(getAllDatabases, func(func()) wire.Struct { <-release; return nil })
 	_, err = c.Databases(t.Context())
-	fails(t, err, catalog.ErrUnavailable)
-	fails(t, err, os.ErrDeadlineExceeded)
+	Wraps(t, err, catalog.ErrUnavailable)
+	Wraps(t, err, os.ErrDeadlineExceeded)
 
-	check(t, c.Close())
+	OK(t, c.Close())
 	_, err = c.Databases(t.Context())
-	fails(t, err, net.ErrClosed)
+	Wraps(t, err, net.ErrClosed)
 }
 
 func TestConcurrentCallsShareAFewConnections(t *testing.T) {
@@ -116,7 +117,7 @@ func TestConcurrentCallsShareAFewConnections(t *testing.T) {
 		wg.Go(func() { errs[i] = c.CreateTable(t.Context(), newTable(fmt.Sprint("t", i))) })
 	}
 	wg.Wait()
-	check(t, errors.Join(errs...))
+	OK(t, errors.Join(errs...))
 	if n := s.count()[setUGI.name]; n > maxConnections {
 		t.Errorf("made %d connections", n)
 	}
@@ -142,10 +143,10 @@ func TestListingHoldsOnlyNamesAndAPage(t *testing.T) {
 		}
 		return f.handle(name, args)
 	})
-	check(t, c.CreateTable(t.Context(), newTable("t")))
+	OK(t, c.CreateTable(t.Context(), newTable("t")))
 	base, listed := heap(), 0
 	for _, err := range c.Partitions(t.Context(), "t", catalog.Filter{}) {
-		check(t, err)
+		OK(t, err)
 		if listed++; listed%(partitions/4) == 1 && heap()-base > 16<<20 {
 			t.Fatalf("%d bytes are held at partition %d", heap()-base, listed)
 		}
@@ -184,11 +185,11 @@ func TestAlterLeavesWhatAnotherProgramStored(t *testing.T) {
 		tableParameters: map[string]string{"flink.properties.ssl.key.password": "theirs", "external": "true"},
 	}
 	c, _ := connect(t, f.handle)
-	check(t, c.AlterTable(t.Context(), "t", func(t *catalog.Table) error { t.Comment = "ours"; return nil }))
+	OK(t, c.AlterTable(t.Context(), "t", func(t *catalog.Table) error { t.Comment = "ours"; return nil }))
 	got, err := c.getTable(t.Context(), "t")
-	check(t, err)
+	OK(t, err)
 	if fmt.Sprint(got.raw.Struct(tableSD)[sdColumns]) != fmt.Sprint(columns) || got.External || len(got.Properties) != 2 {
 		t.Errorf("got %v", got.raw)
 	}
-	fails(t, got.Writable(), catalog.ErrInvalid)
+	Wraps(t, got.Writable(), catalog.ErrInvalid)
 }

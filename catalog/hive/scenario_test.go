@@ -13,6 +13,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/internal/wire"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 // scenarios run against the fake metastore and against each real one. A
@@ -32,20 +33,6 @@ func runScenarios(t *testing.T, metastore handler) {
 	}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func fails(t testing.TB, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Errorf("got error %v, want one that wraps %q", err, want)
-	}
-}
-
 func lasting(t *testing.T, err error, text string) {
 	t.Helper()
 	if err == nil || errors.Is(err, catalog.ErrUnavailable) || !strings.Contains(err.Error(), text) {
@@ -56,8 +43,8 @@ func lasting(t *testing.T, err error, text string) {
 func open(t *testing.T, config Config) *Catalog {
 	t.Helper()
 	c, err := Open(t.Context(), config)
-	check(t, err)
-	t.Cleanup(func() { check(t, c.Close()) })
+	OK(t, err)
+	t.Cleanup(func() { OK(t, c.Close()) })
 	return c
 }
 
@@ -77,8 +64,8 @@ func partition(value string) catalog.Partition { return catalog.Partition{Values
 func deadURI(t *testing.T) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, listener.Close())
+	OK(t, err)
+	OK(t, listener.Close())
 	return listener.Addr().String()
 }
 
@@ -93,24 +80,24 @@ func lostRequestsAndReplies(t *testing.T, metastore handler) {
 		for _, m := range []method{getDatabase, createDatabase, createTable, addPartitionsReq, alterPartition, alterTable, dropPartition, dropTable, dropDatabase} {
 			s.once(m, fault)
 		}
-		check(t, c.CreateDatabase(ctx, catalog.Database{Name: "lossy"}))
-		check(t, c.CreateTable(ctx, newTable("lossy.t")))
-		check(t, c.AddPartitions(ctx, "lossy.t", partition("a"), partition("b")))
-		check(t, c.AlterPartition(ctx, "lossy.t", []string{"a"}, func(p *catalog.Partition) error { p.Properties["n"] += "x"; return nil }))
-		check(t, c.AlterTable(ctx, "lossy.t", func(t *catalog.Table) error { t.Name = "u"; return nil }))
-		check(t, c.DropPartition(ctx, "lossy.u", "b"))
+		OK(t, c.CreateDatabase(ctx, catalog.Database{Name: "lossy"}))
+		OK(t, c.CreateTable(ctx, newTable("lossy.t")))
+		OK(t, c.AddPartitions(ctx, "lossy.t", partition("a"), partition("b")))
+		OK(t, c.AlterPartition(ctx, "lossy.t", []string{"a"}, func(p *catalog.Partition) error { p.Properties["n"] += "x"; return nil }))
+		OK(t, c.AlterTable(ctx, "lossy.t", func(t *catalog.Table) error { t.Name = "u"; return nil }))
+		OK(t, c.DropPartition(ctx, "lossy.u", "b"))
 		var got []string
 		for p, err := range c.Partitions(ctx, "lossy.u", catalog.Filter{}) {
-			check(t, err)
+			OK(t, err)
 			got = append(got, p.Values[0]+p.Properties["n"])
 		}
 		if fmt.Sprint(got) != "[ax]" {
 			t.Errorf("got partitions %v, want a, altered once", got)
 		}
-		check(t, c.DropTable(ctx, "lossy.u"))
-		check(t, c.DropDatabase(ctx, "lossy", false))
+		OK(t, c.DropTable(ctx, "lossy.u"))
+		OK(t, c.DropDatabase(ctx, "lossy", false))
 		_, err := c.Database(ctx, "lossy")
-		fails(t, err, catalog.ErrNotFound)
+		Wraps(t, err, catalog.ErrNotFound)
 	}
 }
 
@@ -125,35 +112,35 @@ func lostReplyOfALostRace(t *testing.T, metastore handler) {
 		}
 		return loseReply(pass)
 	})
-	fails(t, c.CreateTable(t.Context(), newTable("contested")), catalog.ErrExists)
+	Wraps(t, c.CreateTable(t.Context(), newTable("contested")), catalog.ErrExists)
 }
 
 func failsOverAndReconnects(t *testing.T, metastore handler) {
 	ctx, first, second := t.Context(), serve(t, metastore), serve(t, metastore)
 	c := open(t, Config{URIs: []string{deadURI(t), first.uri(), second.uri()}})
-	check(t, c.CreateTable(ctx, newTable("failover")))
+	OK(t, c.CreateTable(ctx, newTable("failover")))
 
 	first.dropSockets()
-	check(t, c.AddPartitions(ctx, "failover", partition("a")))
+	OK(t, c.AddPartitions(ctx, "failover", partition("a")))
 	if calls := second.count(); len(calls) > 0 {
 		t.Errorf("an idle socket that was dropped led to another server: %v", calls)
 	}
 
 	first.once(addPartitionsReq, func(pass func()) wire.Struct { pass(); first.stop(); return nil })
-	check(t, c.AddPartitions(ctx, "failover", partition("b")))
+	OK(t, c.AddPartitions(ctx, "failover", partition("b")))
 	_, err := c.Partition(ctx, "failover", "b")
-	check(t, err)
+	OK(t, err)
 
 	second.stop()
-	fails(t, c.AddPartitions(ctx, "failover", partition("c")), catalog.ErrUnavailable)
+	Wraps(t, c.AddPartitions(ctx, "failover", partition("c")), catalog.ErrUnavailable)
 }
 
 func alterKeepsUnknownFields(t *testing.T, metastore handler) {
 	ctx := t.Context()
 	c, _ := connect(t, metastore)
-	check(t, c.CreateTable(ctx, newTable("unknown_fields")))
+	OK(t, c.CreateTable(ctx, newTable("unknown_fields")))
 	before, err := c.getTable(ctx, "unknown_fields")
-	check(t, err)
+	OK(t, err)
 	const retention, skew = 6, 11
 	skewed := []any{[]string{"7"}}
 	before.raw[retention] = int32(42)
@@ -162,13 +149,13 @@ func alterKeepsUnknownFields(t *testing.T, metastore handler) {
 		1: []string{"id"}, 2: wire.Container{Type: thrift.LIST, Of: []thrift.TType{thrift.LIST}, Items: skewed},
 		3: wire.Container{Type: thrift.MAP, Of: []thrift.TType{thrift.LIST, thrift.STRING}},
 	}
-	check(t, c.client.write(ctx, alterTable.with("default", "unknown_fields", before.raw), nil))
+	OK(t, c.client.write(ctx, alterTable.with("default", "unknown_fields", before.raw), nil))
 	before, err = c.getTable(ctx, "unknown_fields")
-	check(t, err)
+	OK(t, err)
 
-	check(t, c.AlterTable(ctx, "unknown_fields", func(t *catalog.Table) error { t.Comment = "changed"; return nil }))
+	OK(t, c.AlterTable(ctx, "unknown_fields", func(t *catalog.Table) error { t.Comment = "changed"; return nil }))
 	after, err := c.getTable(ctx, "unknown_fields")
-	check(t, err)
+	OK(t, err)
 	before.raw[tableParameters] = after.raw[tableParameters]
 	if after.Comment != "changed" || after.raw[retention] != int32(42) || !reflect.DeepEqual(after.raw, before.raw) {
 		t.Errorf("the table was\n%v\nand is\n%v", before.raw, after.raw)
@@ -178,7 +165,7 @@ func alterKeepsUnknownFields(t *testing.T, metastore handler) {
 func aThousandPartitions(t *testing.T, metastore handler) {
 	ctx := t.Context()
 	c, s := connect(t, metastore)
-	check(t, c.CreateTable(ctx, newTable("thousand")))
+	OK(t, c.CreateTable(ctx, newTable("thousand")))
 	var partitions []catalog.Partition
 	var wanted catalog.Filter
 	for i := range 1000 {
@@ -186,10 +173,10 @@ func aThousandPartitions(t *testing.T, metastore handler) {
 		wanted.Values = append(wanted.Values, partitions[i].Values)
 	}
 	s.count()
-	check(t, c.AddPartitions(ctx, "thousand", partitions...))
+	OK(t, c.AddPartitions(ctx, "thousand", partitions...))
 	listed := 0
 	for _, err := range c.Partitions(ctx, "thousand", wanted) {
-		check(t, err)
+		OK(t, err)
 		listed++
 	}
 	calls := s.count()
@@ -201,13 +188,13 @@ func aThousandPartitions(t *testing.T, metastore handler) {
 func ignoredAlter(t *testing.T, metastore handler) {
 	ctx := t.Context()
 	c, _ := connect(t, metastore)
-	check(t, c.CreateDatabase(ctx, catalog.Database{Name: "commented", Comment: "old"}))
+	OK(t, c.CreateDatabase(ctx, catalog.Database{Name: "commented", Comment: "old"}))
 	alterErr := c.AlterDatabase(ctx, "commented", func(db *catalog.Database) error { db.Comment = "new"; return nil })
 	db, err := c.Database(ctx, "commented")
-	check(t, err)
+	OK(t, err)
 	if db.Comment == "new" {
-		check(t, alterErr)
+		OK(t, alterErr)
 	} else {
-		fails(t, alterErr, errors.ErrUnsupported)
+		Wraps(t, alterErr, errors.ErrUnsupported)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog/internal/rules"
 	"github.com/hivepipe/hivepipe/catalog/internal/wire"
 	"github.com/hivepipe/hivepipe/internal/kerberos"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/storage"
 )
@@ -73,16 +74,16 @@ func TestRealMetastores(t *testing.T) {
 func autoPurge(t *testing.T, c *Catalog, home string) {
 	ctx := t.Context()
 	for name, purge := range map[string]string{"purged": "TRUE", "trashed": "false"} {
-		check(t, c.CreateTable(ctx, newTable(name).With(map[string]string{"auto.purge": purge})))
-		check(t, c.AddPartitions(ctx, name, partition("a"), partition("b")))
+		OK(t, c.CreateTable(ctx, newTable(name).With(map[string]string{"auto.purge": purge})))
+		OK(t, c.AddPartitions(ctx, name, partition("a"), partition("b")))
 		for p, err := range c.Partitions(ctx, name, catalog.Filter{}) {
-			check(t, err)
-			check(t, c.Storage().WriteFile(ctx, storage.Join(p.Location, name+".data"), nil))
+			OK(t, err)
+			OK(t, c.Storage().WriteFile(ctx, storage.Join(p.Location, name+".data"), nil))
 		}
-		check(t, errors.Join(c.DropPartition(ctx, name, "a"), c.DropTable(ctx, name)))
+		OK(t, errors.Join(c.DropPartition(ctx, name, "a"), c.DropTable(ctx, name)))
 	}
 	inTrash := map[string]int{}
-	check(t, filepath.WalkDir(home, func(_ string, entry fs.DirEntry, err error) error { inTrash[entry.Name()]++; return err }))
+	OK(t, filepath.WalkDir(home, func(_ string, entry fs.DirEntry, err error) error { inTrash[entry.Name()]++; return err }))
 	if inTrash["purged.data"] != 0 || inTrash["trashed.data"] != 2 {
 		t.Errorf("the trash holds %v", inTrash)
 	}
@@ -102,9 +103,9 @@ func transactional(t *testing.T, c *Catalog, release testenv.Hive) {
 	// Hive 4 makes such a table only for a client that says it can write one.
 	asHive := method{name: "create_table_req"}.with(wire.Struct{1: raw, 9: []string{"HIVEMANAGEDINSERTWRITE"}, 10: "test"})
 	_, err := c.client.call(ctx, asHive, createTable.with(raw))
-	check(t, err)
+	OK(t, err)
 	stored, err := c.Table(ctx, "acid")
-	check(t, err)
+	OK(t, err)
 	if err := stored.Writable(); err == nil || !strings.Contains(err.Error(), "transactional") {
 		t.Errorf("got %v", err)
 	}
@@ -113,13 +114,13 @@ func transactional(t *testing.T, c *Catalog, release testenv.Hive) {
 func namedCatalog(t *testing.T, c *Catalog, m *testenv.Metastore) {
 	ctx, dir := t.Context(), t.TempDir()
 	create := method{name: "create_catalog"}.with(wire.Struct{1: wire.Struct{1: "spark", 3: "file:" + t.TempDir()}})
-	check(t, c.client.write(ctx, create, nil))
+	OK(t, c.client.write(ctx, create, nil))
 	testenv.WriteFile(t, dir, "metastore-site.xml", testenv.Properties{"metastore.thrift.uris": m.URI, "metastore.catalog.default": "spark"}.XML())
 	other := open(t, Config{ConfDir: dir})
 	lifecycle(t, other)
-	check(t, other.CreateDatabase(ctx, catalog.Database{Name: "only_there"}))
+	OK(t, other.CreateDatabase(ctx, catalog.Database{Name: "only_there"}))
 	_, err := c.Database(ctx, "only_there")
-	fails(t, err, catalog.ErrNotFound)
+	Wraps(t, err, catalog.ErrNotFound)
 	if names, err := other.Databases(ctx); err != nil || strings.Join(names, " ") != "default only_there" {
 		t.Errorf("got %q, %v", names, err)
 	}
@@ -132,17 +133,17 @@ func lifecycle(t *testing.T, c *Catalog) {
 	for i := range 50 {
 		table.Properties[strings.Repeat("k", i+1)] = strings.Repeat("v", 3000)
 	}
-	check(t, c.CreateDatabase(ctx, catalog.Database{Name: "life"}))
-	check(t, c.CreateTable(ctx, table))
-	check(t, c.AddPartitions(ctx, "life.t", partition("a"), partition("b")))
-	check(t, c.AlterPartition(ctx, "life.t", []string{"a"}, func(p *catalog.Partition) error { p.Properties["x"] = "1"; return nil }))
-	check(t, c.AlterTable(ctx, "life.t", func(t *catalog.Table) error { t.Comment = "altered"; return nil }))
-	check(t, c.DropPartition(ctx, "life.t", "b"))
+	OK(t, c.CreateDatabase(ctx, catalog.Database{Name: "life"}))
+	OK(t, c.CreateTable(ctx, table))
+	OK(t, c.AddPartitions(ctx, "life.t", partition("a"), partition("b")))
+	OK(t, c.AlterPartition(ctx, "life.t", []string{"a"}, func(p *catalog.Partition) error { p.Properties["x"] = "1"; return nil }))
+	OK(t, c.AlterTable(ctx, "life.t", func(t *catalog.Table) error { t.Comment = "altered"; return nil }))
+	OK(t, c.DropPartition(ctx, "life.t", "b"))
 	stored, err := c.Table(ctx, "life.t")
 	if err != nil || !includes(stored.Properties, table.Properties) || stored.Comment != "altered" {
 		t.Errorf("the table did not come back whole: %v", err)
 	}
-	check(t, c.DropDatabase(ctx, "life", true))
+	OK(t, c.DropDatabase(ctx, "life", true))
 }
 
 func TestRealKerberos(t *testing.T) {
@@ -162,7 +163,7 @@ func TestRealKerberos(t *testing.T) {
 			t.Setenv("KRB5CCNAME", kdc.Kinit(loader))
 			t.Setenv("HIVE_CONF_DIR", m.ConfDir)
 			_, err := open(t, Config{}).Databases(ctx)
-			check(t, err)
+			OK(t, err)
 
 			_, err = Open(ctx, Config{ServicePrincipal: kdc.Add("other/localhost").Name})
 			lasting(t, err, "check its principal")
@@ -173,7 +174,7 @@ func TestRealKerberos(t *testing.T) {
 				testenv.WriteFile(t, m.ConfDir, "core-site.xml", testenv.Properties{"hadoop.rpc.protection": "privacy"}.XML())
 				_, err = Open(ctx, Config{})
 				lasting(t, err, "privacy")
-				fails(t, err, kerberos.ErrRefused)
+				Wraps(t, err, kerberos.ErrRefused)
 			}
 		})
 	}
@@ -186,11 +187,11 @@ func TestRealTLSAndRestart(t *testing.T) {
 	_, err := Open(ctx, Config{URIs: []string{m.URI}, TLS: &tls.Config{}})
 	lasting(t, err, "certificate")
 
-	check(t, c.CreateTable(ctx, newTable("t")))
+	OK(t, c.CreateTable(ctx, newTable("t")))
 	m.Kill()
-	fails(t, c.AddPartitions(ctx, "t", partition("a")), catalog.ErrUnavailable)
+	Wraps(t, c.AddPartitions(ctx, "t", partition("a")), catalog.ErrUnavailable)
 	m.Restart()
-	check(t, c.AddPartitions(ctx, "t", partition("a")))
+	OK(t, c.AddPartitions(ctx, "t", partition("a")))
 	_, err = os.Stat(storage.Parse(storage.Join(m.Warehouse, "t", "k=a")).Path)
-	check(t, err)
+	OK(t, err)
 }

@@ -15,29 +15,23 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/catalogtest"
 	"github.com/hivepipe/hivepipe/catalog/local"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/storage"
 	"github.com/hivepipe/hivepipe/storage/memory"
 	"github.com/hivepipe/hivepipe/storage/storagetest"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func open(t *testing.T, fsys storage.FS) *local.Catalog {
 	t.Helper()
 	c, err := local.New(t.Context(), fsys, "/warehouse")
-	check(t, err)
+	OK(t, err)
 	return c
 }
 
 func openDir(t *testing.T, dir string) *local.Catalog {
 	t.Helper()
 	c, err := local.Open(dir)
-	check(t, err)
+	OK(t, err)
 	return c
 }
 
@@ -62,8 +56,8 @@ func TestConformance(t *testing.T) {
 func TestWritersLoseNoUpdate(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	c := openDir(t, dir)
-	check(t, c.CreateTable(ctx, newTable("t")))
-	check(t, c.AddPartitions(ctx, "t", partition("a")))
+	OK(t, c.CreateTable(ctx, newTable("t")))
+	OK(t, c.AddPartitions(ctx, "t", partition("a")))
 	errs := make([]error, 4)
 	var wg sync.WaitGroup
 	for i := range errs {
@@ -79,7 +73,7 @@ func TestWritersLoseNoUpdate(t *testing.T) {
 	wg.Wait()
 	table, tableErr := c.Table(ctx, "t")
 	p, err := c.Partition(ctx, "t", "a")
-	check(t, errors.Join(append(errs, tableErr, err)...))
+	OK(t, errors.Join(append(errs, tableErr, err)...))
 	if len(table.Comment) != 12 || len(p.Properties["n"]) != 12 {
 		t.Errorf("got %d updates of the table and %d of the partition, want 12", len(table.Comment), len(p.Properties["n"]))
 	}
@@ -89,15 +83,15 @@ func TestWritersLoseNoUpdate(t *testing.T) {
 func describe(t *testing.T, c catalog.Catalog) string {
 	t.Helper()
 	databases, err := c.Databases(t.Context())
-	check(t, err)
+	OK(t, err)
 	text := fmt.Sprint(databases)
 	for _, db := range databases {
 		tables, err := c.Tables(t.Context(), db)
-		check(t, err)
+		OK(t, err)
 		for _, name := range tables {
 			text += " " + name
 			for p, err := range c.Partitions(t.Context(), db+"."+name, catalog.Filter{}) {
-				check(t, err)
+				OK(t, err)
 				text += fmt.Sprint(p.Values, p.Properties)
 			}
 		}
@@ -124,7 +118,7 @@ func TestEachChangeIsWholeOrAbsentAfterAFailure(t *testing.T) {
 	healthy := open(t, memory.New())
 	states := []string{describe(t, healthy)}
 	for _, step := range steps {
-		check(t, step(healthy))
+		OK(t, step(healthy))
 		states = append(states, describe(t, healthy))
 	}
 
@@ -162,18 +156,18 @@ func TestWorkOnOnePartitionDoesNotGrowWithTheTable(t *testing.T) {
 		return nil
 	}}
 	filler := open(t, fsys)
-	check(t, filler.CreateTable(ctx, newTable("t")))
+	OK(t, filler.CreateTable(ctx, newTable("t")))
 	cost := func(value string) int {
 		touched = 0
 		c := open(t, counted)
-		check(t, c.AddPartitions(ctx, "t", partition(value)))
+		OK(t, c.AddPartitions(ctx, "t", partition(value)))
 		_, err := c.Partition(ctx, "t", value)
-		check(t, err)
+		OK(t, err)
 		return touched
 	}
 	small := cost("first")
 	for i := range 1000 {
-		check(t, filler.AddPartitions(ctx, "t", partition(strconv.Itoa(i))))
+		OK(t, filler.AddPartitions(ctx, "t", partition(strconv.Itoa(i))))
 	}
 	if large := cost("last"); large != small {
 		t.Errorf("touched %d files in a large table and %d in an empty one", large, small)
@@ -183,9 +177,9 @@ func TestWorkOnOnePartitionDoesNotGrowWithTheTable(t *testing.T) {
 func TestACopyNeverTouchesTheOriginal(t *testing.T) {
 	ctx, from, to := t.Context(), t.TempDir(), t.TempDir()
 	original := openDir(t, from)
-	check(t, original.CreateTable(ctx, newTable("t")))
-	check(t, original.AddPartitions(ctx, "t", partition("a")))
-	check(t, os.CopyFS(to, os.DirFS(from)))
+	OK(t, original.CreateTable(ctx, newTable("t")))
+	OK(t, original.AddPartitions(ctx, "t", partition("a")))
+	OK(t, os.CopyFS(to, os.DirFS(from)))
 
 	t.Chdir(to)
 	copied := openDir(t, ".")
@@ -193,9 +187,9 @@ func TestACopyNeverTouchesTheOriginal(t *testing.T) {
 	if want := filepath.ToSlash(filepath.Join(to, "t", "k=a")); err != nil || p.Location != want {
 		t.Errorf("got %q, %v; want %q", p.Location, err, want)
 	}
-	check(t, copied.DropTable(ctx, "t"))
+	OK(t, copied.DropTable(ctx, "t"))
 	_, err = os.Stat(filepath.Join(from, "t", "k=a"))
-	check(t, err)
+	OK(t, err)
 }
 
 func TestDropSparesWhatIsNotTheTables(t *testing.T) {
@@ -204,11 +198,11 @@ func TestDropSparesWhatIsNotTheTables(t *testing.T) {
 	for name, location := range map[string]string{"root": "/warehouse", "outer": "/data", "inner": "/data/inner"} {
 		table := newTable(name)
 		table.Location = location
-		check(t, c.CreateTable(ctx, table))
+		OK(t, c.CreateTable(ctx, table))
 	}
-	check(t, errors.Join(c.DropTable(ctx, "root"), c.DropTable(ctx, "outer")))
+	OK(t, errors.Join(c.DropTable(ctx, "root"), c.DropTable(ctx, "outer")))
 	_, err := fsys.Stat(ctx, "/data/inner")
-	check(t, err)
+	OK(t, err)
 	if got := describe(t, open(t, fsys)); got != "[default] inner" {
 		t.Errorf("got %q", got)
 	}
@@ -217,10 +211,10 @@ func TestDropSparesWhatIsNotTheTables(t *testing.T) {
 func TestAWarehouseMadeAnewIsNoticed(t *testing.T) {
 	ctx, fsys := t.Context(), memory.New()
 	c := open(t, fsys)
-	check(t, c.CreateTable(ctx, newTable("old")))
+	OK(t, c.CreateTable(ctx, newTable("old")))
 	describe(t, c)
-	check(t, fsys.RemoveAll(ctx, "/warehouse"))
-	check(t, c.CreateTable(ctx, newTable("new")))
+	OK(t, fsys.RemoveAll(ctx, "/warehouse"))
+	OK(t, c.CreateTable(ctx, newTable("new")))
 	if got := describe(t, open(t, fsys)); got != "[default] new" {
 		t.Errorf("got %q", got)
 	}
@@ -233,9 +227,9 @@ func TestDamageIsNamed(t *testing.T) {
 	} {
 		ctx, fsys := t.Context(), memory.New()
 		c := open(t, fsys)
-		check(t, errors.Join(c.CreateTable(ctx, newTable("a")), c.CreateTable(ctx, newTable("b")), fsys.RemoveAll(ctx, first)))
+		OK(t, errors.Join(c.CreateTable(ctx, newTable("a")), c.CreateTable(ctx, newTable("b")), fsys.RemoveAll(ctx, first)))
 		if content != "" {
-			check(t, fsys.WriteFile(ctx, first, []byte(content)))
+			OK(t, fsys.WriteFile(ctx, first, []byte(content)))
 		}
 		_, err := local.New(ctx, fsys, "/warehouse")
 		if err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), first) || errors.Is(err, catalog.ErrUnavailable) {

@@ -17,6 +17,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 // These tests have Arrow's implementation on the other side.
@@ -26,23 +27,23 @@ type int96 = arrowparquet.Int96
 // readColumn returns the values of a small chunk that are not NULL.
 func readColumn[T any](t *testing.T, r *file.Reader, group, column int) []T {
 	c, err := r.RowGroup(group).Column(column)
-	must(t, err)
+	OK(t, err)
 	const most = 1000
 	values := make([]T, most)
 	_, n, err := c.(interface {
 		ReadBatch(int64, []T, []int16, []int16) (int64, int, error)
 	}).ReadBatch(most, values, make([]int16, most), make([]int16, most))
-	must(t, err)
+	OK(t, err)
 	return values[:n]
 }
 
 func writeColumn[T any](t testing.TB, group file.SerialRowGroupWriter, values []T, defs, reps []int16) {
 	c, err := group.NextColumn()
-	must(t, err)
+	OK(t, err)
 	_, err = c.(interface {
 		WriteBatch([]T, []int16, []int16) (int64, error)
 	}).WriteBatch(values, defs, reps)
-	must(t, errors.Join(err, c.Close()))
+	OK(t, errors.Join(err, c.Close()))
 }
 
 // arrowFile returns a file of small pages and its rows, whose ids start at first.
@@ -53,7 +54,7 @@ func arrowFile(t testing.TB, first, count int, properties ...arrowparquet.Writer
 		schema.NewInt32Node("list", is.Repeated, -1), schema.NewFloat64Node("score", is.Required, -1),
 		schema.NewBooleanNode("flag", is.Required, -1), schema.NewFixedLenByteArrayNode("code", is.Required, 2, -1),
 	}, -1)
-	must(t, err)
+	OK(t, err)
 	var (
 		ids                          []int64
 		names                        []arrowparquet.ByteArray
@@ -84,14 +85,14 @@ func arrowFile(t testing.TB, first, count int, properties ...arrowparquet.Writer
 	properties = append(properties, arrowparquet.WithDataPageSize(200), arrowparquet.WithBatchSize(37))
 	w := file.NewParquetWriter(&out, root, file.WithWriterProps(arrowparquet.NewWriterProperties(properties...)))
 	group, err := w.AppendRowGroupChecked()
-	must(t, err)
+	OK(t, err)
 	writeColumn(t, group, ids, nil, nil)
 	writeColumn(t, group, names, nameDefs, nil)
 	writeColumn(t, group, elements, listDefs, listReps)
 	writeColumn(t, group, scores, nil, nil)
 	writeColumn(t, group, flags, nil, nil)
 	writeColumn(t, group, codes, nil, nil)
-	must(t, errors.Join(group.Close(), w.Close()))
+	OK(t, errors.Join(group.Close(), w.Close()))
 	return out.Bytes(), rows
 }
 
@@ -132,30 +133,30 @@ func TestConcatKeepsIndexesAndBloomFilters(t *testing.T) {
 	}
 	var out bytes.Buffer
 	_, err := parquet.Format{}.Concat(&out, files)
-	must(t, err)
+	OK(t, err)
 	expect(t, out.Bytes(), format.ReadOptions{}, want)
 
 	r, err := file.NewParquetReader(bytes.NewReader(out.Bytes()))
-	must(t, err)
+	OK(t, err)
 	if keys := r.MetaData().KeyValueMetadata().Keys(); fmt.Sprint(keys) != "[shared]" {
 		t.Errorf("kept the keys %q", keys)
 	}
 	for _, group := range []int{1, 2} {
 		id := int64(group*count + 250)
 		c, err := r.RowGroup(group).Column(0)
-		must(t, errors.Join(err, c.SeekToRow(250))) // through the offset index
+		OK(t, errors.Join(err, c.SeekToRow(250))) // through the offset index
 		got := make([]int64, 1)
 		_, _, err = c.(*file.Int64ColumnChunkReader).ReadBatch(1, got, nil, nil)
-		must(t, err)
+		OK(t, err)
 		indexes, err := r.GetPageIndexReader().RowGroup(group)
-		must(t, err)
+		OK(t, err)
 		index, err := indexes.GetColumnIndex(0)
-		must(t, err)
+		OK(t, err)
 		least := index.(*metadata.TypedColumnIndex[int64]).MinValues()[0]
 		filters, err := r.GetBloomFilterReader().RowGroup(group)
-		must(t, err)
+		OK(t, err)
 		filter, err := filters.GetColumnBloomFilter(0)
-		must(t, err)
+		OK(t, err)
 		bloom := metadata.TypedBloomFilter[int64]{BloomFilter: filter}
 		if got[0] != id || least != int64(group*count) || !bloom.Check(id) || bloom.Check(-1) {
 			t.Errorf("row group %d: found %d for %d, least %d, filter %t and %t", group, got[0], id, least, bloom.Check(id), bloom.Check(-1))
@@ -167,7 +168,7 @@ func TestLayoutTellsConventionsApart(t *testing.T) {
 	columns, rows := catalog.MustParseSchema("ts timestamp"), single(at("2025-06-03 16:00:00"))
 	layout := func(data []byte) format.Layout {
 		l, err := parquet.Format{}.Layout(formattest.File("in", data))
-		must(t, err)
+		OK(t, err)
 		return l
 	}
 	ours := write(t, "ts timestamp", rows)

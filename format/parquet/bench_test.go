@@ -16,6 +16,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/column"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 // workload is a kind of row that pipelines carry.
@@ -97,17 +98,17 @@ func (w workload) batches(t testing.TB, size int) (batches []arrow.RecordBatch) 
 // encode writes a file of one row group.
 func encode(t testing.TB, out io.Writer, f parquet.Format, schema catalog.Schema, batches []arrow.RecordBatch) (size int64) {
 	encoder, err := f.NewEncoder(schema, format.Env{})
-	must(t, err)
+	OK(t, err)
 	defer encoder.Release()
 	for _, batch := range batches {
-		must(t, encoder.Write(batch))
+		OK(t, encoder.Write(batch))
 	}
 	block, err := encoder.Finish()
-	must(t, err)
+	OK(t, err)
 	defer block.Release()
 	w, err := f.NewWriter(out, schema, format.Env{})
-	must(t, err)
-	must(t, errors.Join(w.Append(block), w.Close()))
+	OK(t, err)
+	OK(t, errors.Join(w.Append(block), w.Close()))
 	return block.Size()
 }
 
@@ -138,14 +139,14 @@ func BenchmarkWrite(b *testing.B) {
 
 func scan(t testing.TB, file format.File) {
 	r, err := parquet.Format{}.NewReader(file, format.ReadOptions{})
-	must(t, err)
+	OK(t, err)
 	defer r.Close()
 	for {
 		batch, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		must(t, err)
+		OK(t, err)
 		batch.Release()
 	}
 }
@@ -178,7 +179,7 @@ func BenchmarkConcat(b *testing.B) {
 			b.SetBytes(20 * file.Size())
 			for b.Loop() {
 				_, err := parquet.Format{}.Concat(io.Discard, files)
-				must(b, err)
+				OK(b, err)
 			}
 		})
 	}

@@ -18,21 +18,8 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/options"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
-
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-func wantError(t testing.TB, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v, want one with %q", err, text)
-	}
-}
 
 func decimal(unscaled int64) decimal128.Num { return decimal128.FromI64(unscaled) }
 
@@ -46,7 +33,7 @@ func at(text string) catalog.DateTime {
 
 func inZone(t testing.TB, name string) format.Env {
 	zone, err := options.ParseZone(name)
-	must(t, err)
+	OK(t, err)
 	return format.Env{Zone: zone}
 }
 
@@ -71,7 +58,7 @@ func read(data []byte, opts format.ReadOptions) ([][]any, error) {
 func expect(t testing.TB, data []byte, opts format.ReadOptions, want [][]any) {
 	t.Helper()
 	got, err := read(data, opts)
-	must(t, err)
+	OK(t, err)
 	formattest.Equal(t, got, want)
 }
 
@@ -82,7 +69,7 @@ func footerStart(data []byte) int {
 func footerOf(t testing.TB, data []byte) *meta.FileMetaData {
 	footer := new(meta.FileMetaData)
 	buffer := &thrift.TMemoryBuffer{Buffer: bytes.NewBuffer(data[footerStart(data):])}
-	must(t, footer.Read(context.Background(), thrift.NewTCompactProtocolConf(buffer, nil)))
+	OK(t, footer.Read(context.Background(), thrift.NewTCompactProtocolConf(buffer, nil)))
 	return footer
 }
 
@@ -92,7 +79,7 @@ func edit(t testing.TB, data []byte, changes ...func(*meta.FileMetaData)) []byte
 	for _, change := range changes {
 		change(footer)
 	}
-	must(t, footer.Write(context.Background(), thrift.NewTCompactProtocolConf(buffer, nil)))
+	OK(t, footer.Write(context.Background(), thrift.NewTCompactProtocolConf(buffer, nil)))
 	return slices.Concat(data[:footerStart(data)], buffer.Bytes(), binary.LittleEndian.AppendUint32(nil, uint32(buffer.Len())), []byte("PAR1"))
 }
 
@@ -117,9 +104,9 @@ func withoutChecksums(t testing.TB, data []byte) []byte {
 			m, start := c.MetaData, out.Len()
 			for end := in.Len() - int(m.TotalCompressedSize); in.Len() > end; {
 				var header meta.PageHeader
-				must(t, header.Read(context.Background(), thrift.NewTCompactProtocolConf(in, nil)))
+				OK(t, header.Read(context.Background(), thrift.NewTCompactProtocolConf(in, nil)))
 				header.Crc = nil
-				must(t, header.Write(context.Background(), thrift.NewTCompactProtocolConf(out, nil)))
+				OK(t, header.Write(context.Background(), thrift.NewTCompactProtocolConf(out, nil)))
 				out.Write(in.Next(int(header.CompressedPageSize)))
 			}
 			m.DataPageOffset, m.DictionaryPageOffset, m.TotalCompressedSize = int64(start), nil, int64(out.Len()-start)

@@ -19,6 +19,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/column"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 const (
@@ -104,9 +105,9 @@ func TestUnreadableColumnsMatterOnlyWhenAskedFor(t *testing.T) {
 		func(f *meta.FileMetaData) { f.Schema[3].Precision = new(int32(50)) })
 	expect(t, data, format.ReadOptions{Schema: catalog.MustParseSchema("s struct<other:int>")}, single([]any{nil}, nil))
 	_, err := read(data, format.ReadOptions{Columns: []int{0}})
-	wantError(t, err, "Mars/Olympus")
+	Fails(t, err, "Mars/Olympus")
 	_, err = read(data, format.ReadOptions{Columns: []int{1}})
-	wantError(t, err, "s.huge is stored as decimal(50,2)")
+	Fails(t, err, "s.huge is stored as decimal(50,2)")
 }
 
 func TestDamageIsNamed(t *testing.T) {
@@ -129,7 +130,7 @@ func TestDamageIsNamed(t *testing.T) {
 		{"levels deep", edit(t, data, func(f *meta.FileMetaData) { f.Schema = slices.Repeat(f.Schema[:1], 100_000) })},
 	} {
 		_, err := read(c.data, format.ReadOptions{})
-		wantError(t, err, c.text)
+		Fails(t, err, c.text)
 	}
 }
 
@@ -147,7 +148,7 @@ func TestBatchesShrinkForLargeValues(t *testing.T) {
 	mem := memory.NewCheckedAllocator(column.Allocator(nil))
 	defer mem.AssertSize(t, 0)
 	r, err := parquet.Format{}.NewReader(formattest.File("large", out.Bytes()), format.ReadOptions{Env: format.Env{Allocator: mem}})
-	must(t, err)
+	OK(t, err)
 	defer r.Close()
 	var total int
 	for {
@@ -155,7 +156,7 @@ func TestBatchesShrinkForLargeValues(t *testing.T) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		must(t, err)
+		OK(t, err)
 		if size := column.Size(batch); size > 64<<20 {
 			t.Errorf("a batch has %d bytes", size)
 		}
@@ -189,7 +190,7 @@ func TestReadsOnlyWhatIsAskedFor(t *testing.T) {
 	data, total := w.file(t), 0
 	rows, _, err := formattest.Read(parquet.Format{}, countingFile{formattest.File("nested", data), &total},
 		format.ReadOptions{Schema: catalog.MustParseSchema("who struct<vip:boolean>")})
-	if must(t, err); len(rows) != w.rows || total > 66<<10 {
+	if OK(t, err); len(rows) != w.rows || total > 66<<10 {
 		t.Errorf("%d rows took %d of %d bytes", len(rows), total, len(data))
 	}
 }
@@ -221,10 +222,10 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 		if r != nil {
-			must(t, r.Close())
+			OK(t, r.Close())
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
-			wantError(t, err, "fuzzed")
+			Fails(t, err, "fuzzed")
 		}
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
 
@@ -53,7 +54,7 @@ func portableRows(n int) (catalog.Schema, [][]any) {
 
 func store(t *testing.T, data []byte) (dir string) {
 	dir = t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "part-0.parquet"), data, 0o644))
+	OK(t, os.WriteFile(filepath.Join(dir, "part-0.parquet"), data, 0o644))
 	return dir
 }
 
@@ -64,15 +65,21 @@ func load(t *testing.T, dir string) []byte {
 		t.Fatalf("%s has the files %q (%v)", dir, paths, err)
 	}
 	data, err := os.ReadFile(paths[0])
-	must(t, err)
+	OK(t, err)
 	return data
 }
 
 const copyScript = `
-import sys
+import (
+	sys
+)
 
-import duckdb
-import pyarrow.parquet as pq
+import (
+	duckdb
+)
+import (
+	pyarrow.parquet as pq
+)
 
 source, by_arrow, by_duckdb = sys.argv[1:]
 table = pq.read_table(source, page_checksum_verification=True, coerce_int96_timestamp_unit="us")
@@ -124,7 +131,7 @@ func TestRealSparkAndHive(t *testing.T) {
 	}
 	var merged strings.Builder
 	_, err := parquet.Format{}.Concat(&merged, files)
-	must(t, err)
+	OK(t, err)
 	table := e.table(schema, store(t, []byte(merged.String())))
 
 	for name, hive := range map[string]bool{"Spark": false, "Hive": true} {
@@ -137,7 +144,7 @@ func TestRealSparkAndHive(t *testing.T) {
 			dir := t.TempDir()
 			e.SQL(fmt.Sprintf("INSERT INTO %s SELECT /*+ COALESCE(1) */ * FROM %s", e.table(schema, dir), table))
 			got, err := read(load(t, dir), format.ReadOptions{Env: env, Schema: schema})
-			must(t, err)
+			OK(t, err)
 			for _, row := range slices.Concat(got, rows) {
 				sortMaps(row) // Hive keeps no order
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/column"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 func TestConformance(t *testing.T) {
@@ -33,7 +34,7 @@ func TestTableChoosesTheCodec(t *testing.T) {
 	rows := formattest.NewRandom(1, formattest.Options{}).Rows(schema, 300)
 	for _, name := range []string{"UNCOMPRESSED", "Snappy", "gzip", "ZSTD"} {
 		f, err := parquet.ParseOptions(map[string]string{"Parquet.Compression": name, "parquet.bloom.filter.enabled": "true"})
-		must(t, err)
+		OK(t, err)
 		data := formattest.Write(t, f, schema, format.Env{}, rows)
 		if got := footerOf(t, data).RowGroups[0].Columns[0].MetaData.Codec.String(); !strings.EqualFold(got, name) {
 			t.Errorf("asked for %s, got %s", name, got)
@@ -41,8 +42,8 @@ func TestTableChoosesTheCodec(t *testing.T) {
 		expect(t, data, format.ReadOptions{}, rows)
 	}
 	_, err := parquet.ParseOptions(map[string]string{"parquet.compression": "lzo", "parquet.block.size": "big"})
-	wantError(t, err, `"lzo" is not one of`)
-	wantError(t, err, "parquet.block.size")
+	Fails(t, err, `"lzo" is not one of`)
+	Fails(t, err, "parquet.block.size")
 }
 
 func TestSchemaIsWhatHiveExpects(t *testing.T) {
@@ -75,9 +76,9 @@ func TestRefusals(t *testing.T) {
 		"nested more than":                          {{Name: "a", Type: deep}},
 	} {
 		_, err := parquet.Format{}.NewEncoder(schema, format.Env{})
-		wantError(t, err, text)
+		Fails(t, err, text)
 		_, err = parquet.Format{}.NewWriter(io.Discard, schema, format.Env{})
-		wantError(t, err, text)
+		Fails(t, err, text)
 	}
 	deepest, row := catalog.Schema{{Name: "a", Type: deep.Fields[0].Type}}, []any{int32(1)}
 	for range 63 {
@@ -86,16 +87,16 @@ func TestRefusals(t *testing.T) {
 	expect(t, formattest.Write(t, parquet.Format{}, deepest, format.Env{}, [][]any{row}), format.ReadOptions{}, [][]any{row})
 
 	_, err := parquet.Format{Compression: "lzma", RowGroupSize: -1}.NewEncoder(deepest, format.Env{})
-	wantError(t, err, "Compression")
-	wantError(t, err, "RowGroupSize")
+	Fails(t, err, "Compression")
+	Fails(t, err, "RowGroupSize")
 
 	for text, c := range map[string][2]string{
 		"column a is int, but a batch has": {"a int", "a decimal(2,0)"},
 		"300 does not fit decimal(2,0)":    {"a decimal(2,0)", "a decimal(2,0)"},
 	} {
 		encoder, err := parquet.Format{}.NewEncoder(catalog.MustParseSchema(c[0]), format.Env{})
-		must(t, err)
-		wantError(t, encoder.Write(formattest.Batch(nil, catalog.MustParseSchema(c[1]), single(decimal(300)))), text)
+		OK(t, err)
+		Fails(t, encoder.Write(formattest.Batch(nil, catalog.MustParseSchema(c[1]), single(decimal(300)))), text)
 		encoder.Release()
 	}
 }
@@ -128,7 +129,7 @@ func TestDefaultTimestampsAreWhatEveryEngineReads(t *testing.T) {
 	} {
 		data := formattest.Write(t, parquet.Format{}, catalog.MustParseSchema("ts timestamp"), c.env, single(at("2025-06-03 16:00:00")))
 		r, err := file.NewParquetReader(bytes.NewReader(data))
-		must(t, err)
+		OK(t, err)
 		stored := readColumn[int96](t, r, 0, 0)[0].ToTime()
 		zone, createdBy := *r.MetaData().KeyValueMetadata().FindValue("writer.time.zone"), r.MetaData().GetCreatedBy()
 		if want := time.Date(2025, 6, 3, int(c.hour), 0, 0, 0, time.UTC); !stored.Equal(want) || zone != c.zone || !strings.HasPrefix(createdBy, c.createdBy) {
@@ -182,16 +183,16 @@ func TestFullFollowsTheRowGroupSize(t *testing.T) {
 	w := workloads()[0]
 	w.rows = 100_000
 	encoder, err := parquet.Format{RowGroupSize: 1 << 20}.NewEncoder(w.schema, format.Env{})
-	must(t, err)
+	OK(t, err)
 	defer encoder.Release()
 	empty, blocks := encoder.Memory(), 0
 	for _, batch := range w.batches(t, 500) {
-		if must(t, encoder.Write(batch)); !encoder.Full() {
+		if OK(t, encoder.Write(batch)); !encoder.Full() {
 			continue
 		}
 		held := encoder.Memory()
 		block, err := encoder.Finish()
-		must(t, err)
+		OK(t, err)
 		if size := block.Size(); size < 1<<19 || size > 9<<17 || held > 3<<20 || encoder.Memory() != empty {
 			t.Errorf("a block of %d bytes took %d, and left %d", size, held, encoder.Memory())
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/text"
 	"github.com/hivepipe/hivepipe/internal/column"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
 
@@ -28,7 +29,7 @@ func TestRealSerDe(t *testing.T) {
 	spark, schema := testenv.StartSpark(t, testenv.SparkConfig{}), catalog.MustParseSchema(columns)
 	value := func(k int, spelled string) any {
 		b := column.NewBuilder(nil, schema[k].Type)
-		must(t, new(literal.Parser).Into(b, []byte(spelled)))
+		OK(t, new(literal.Parser).Into(b, []byte(spelled)))
 		arr := b.NewArray()
 		defer arr.Release()
 		return column.Value(schema[k].Type, arr, 0)
@@ -52,7 +53,7 @@ func TestRealSerDe(t *testing.T) {
 		spark.SQL(fmt.Sprintf("CREATE EXTERNAL TABLE %s (%s) ROW FORMAT SERDE '%s' WITH SERDEPROPERTIES (%s) STORED AS TEXTFILE LOCATION 'file:%s'",
 			name, columns, catalog.Text().SerDe, strings.Join(settings, ","), dir))
 		f, err := text.ParseOptions(properties)
-		must(t, err)
+		OK(t, err)
 		return f
 	}
 	theirs := t.TempDir()
@@ -72,7 +73,7 @@ func TestRealSerDe(t *testing.T) {
 	} {
 		dir, want := t.TempDir(), rows(c.text)
 		f := create(fmt.Sprint("ours", i), dir, c.properties)
-		must(t, os.WriteFile(filepath.Join(dir, "part"+f.Extension()), formattest.Write(t, f, schema, format.Env{}, want[:1], want[1:]), 0o600))
+		OK(t, os.WriteFile(filepath.Join(dir, "part"+f.Extension()), formattest.Write(t, f, schema, format.Env{}, want[:1], want[1:]), 0o600))
 		if got := spark.SQL(fmt.Sprint("SELECT s FROM ours", i)); len(got) != 2 || got[0][0] != c.text {
 			t.Errorf("Spark reads %q, want %q and NULL", got, c.text)
 		}
@@ -84,9 +85,9 @@ func TestRealSerDe(t *testing.T) {
 			t.Fatalf("Spark wrote %q, %v; want one compressed file", paths, err)
 		}
 		data, err := os.ReadFile(paths[0])
-		must(t, err)
+		OK(t, err)
 		got, _, err := formattest.Read(theirFormat, formattest.File(paths[0], data), format.ReadOptions{Schema: schema})
-		must(t, err)
+		OK(t, err)
 		formattest.Equal(t, got, want)
 	}
 }

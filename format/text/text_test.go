@@ -22,19 +22,13 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/text"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 var (
 	commas  = text.Format{FieldDelimiter: ",", CollectionDelimiter: "|", MapKeyDelimiter: ":"}
 	escaped = text.Format{FieldDelimiter: ",", CollectionDelimiter: "|", Escape: `\`, EscapeLineBreaks: true}
 )
-
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestConformance(t *testing.T) {
 	packed := escaped
@@ -112,7 +106,7 @@ func TestRefusesWhatWouldNotReadBack(t *testing.T) {
 		schema, env := catalog.MustParseSchema("c "+c.typ), format.Env{Allocator: mem}
 		good, mixed := formattest.Batch(nil, schema, [][]any{{c.good}}), formattest.Batch(nil, schema, [][]any{{c.good}, {c.bad}})
 		encoder, err := c.f.NewEncoder(schema, env)
-		must(t, err, encoder.Write(good))
+		OK(t, err, encoder.Write(good))
 		for _, err := range []error{c.f.Check(schema, mixed, env), encoder.Write(mixed)} {
 			if e, ok := errors.AsType[*format.RecordError](err); !ok || e.Field != c.field || !strings.Contains(e.Error(), c.cause) {
 				t.Errorf("%q as %s: got %v, want %q in field %q", c.bad, c.typ, err, c.cause, c.field)
@@ -121,11 +115,11 @@ func TestRefusesWhatWouldNotReadBack(t *testing.T) {
 		var out bytes.Buffer
 		w, err := c.f.NewWriter(&out, schema, env)
 		block, finished := encoder.Finish()
-		must(t, err, finished, w.Append(block), w.Close())
+		OK(t, err, finished, w.Append(block), w.Close())
 		block.Release()
 		mem.AssertSize(t, 0)
 		rows, _, err := formattest.Read(c.f, formattest.File("f", out.Bytes()), format.ReadOptions{Schema: schema})
-		must(t, err)
+		OK(t, err)
 		formattest.Equal(t, rows, [][]any{{c.good}})
 	}
 }
@@ -137,7 +131,7 @@ func compressed(t testing.TB) map[string]string {
 		var out strings.Builder
 		w := start(&out)
 		_, err := io.WriteString(w, data)
-		must(t, err, w.Close())
+		OK(t, err, w.Close())
 		return out.String()
 	}
 	framed := func(pack func([]byte) []byte) string {
@@ -148,7 +142,7 @@ func compressed(t testing.TB) map[string]string {
 		return string(out)
 	}
 	bz2, err := hex.DecodeString("425a68393141592653594b950bbb000001480000103000200030cc0c7a8271772453850904b950bbb0")
-	must(t, err)
+	OK(t, err)
 	return map[string]string{
 		".gz":      stream(func(w io.Writer) io.WriteCloser { return gzip.NewWriter(w) }),
 		".deflate": stream(func(w io.Writer) io.WriteCloser { return zlib.NewWriter(w) }),
@@ -253,7 +247,7 @@ func FuzzRead(f *testing.F) {
 		defer batch.Release()
 		if to.Check(schema, batch, format.Env{}) == nil {
 			again, _, err := formattest.Read(to, formattest.File("f", formattest.Write(t, to, schema, format.Env{}, rows)), opts)
-			must(t, err)
+			OK(t, err)
 			formattest.Equal(t, again, rows)
 		}
 	})
@@ -271,7 +265,7 @@ func BenchmarkText(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				must(b, step())
+				OK(b, step())
 			}
 		})
 	}

@@ -1,4 +1,5 @@
-// Package tabletest makes tables for tests, and reads them back as their users would.
+// Package tabletest makes tables for tests, reads them back as their users
+// would, and holds the assertions that tests share. It is made to be dot-imported.
 package tabletest
 
 import (
@@ -50,42 +51,6 @@ func Create(t testing.TB, cat catalog.Catalog, def catalog.Table) Table {
 	t.Helper()
 	OK(t, cat.CreateTable(t.Context(), def))
 	return Table{Must(cat.Table(t.Context(), def.FullName()))(t), t, cat}
-}
-
-// OK fails the test on an error.
-func OK(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Must unwraps a result: Must(f())(t).
-func Must[T any](v T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		OK(t, err)
-		return v
-	}
-}
-
-// Fails checks that err's message holds every one of the phrases.
-func Fails(t testing.TB, err error, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if err == nil || !strings.Contains(err.Error(), phrase) {
-			t.Fatalf("got error %v, want one that says %q", err, phrase)
-		}
-	}
-}
-
-// Same checks that two lists hold the same, in any order.
-func Same(t testing.TB, got []string, want ...string) {
-	t.Helper()
-	got, want = slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))
-	if !slices.Equal(got, want) {
-		t.Fatalf("got %d: %.2000s\nwant %d: %.2000s", len(got), fmt.Sprintf("%q", got), len(want), fmt.Sprintf("%q", want))
-	}
 }
 
 // At returns the location of a path below the table.

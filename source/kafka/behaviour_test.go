@@ -29,13 +29,13 @@ var behaviours = map[string]func(*testing.T, rig){
 			OK(t, txs[i].Produce(t.Context(), r.topic, events(0, i, i+1)...))
 		}
 		stream := open(t, r.stream())
-		equal(t, "the end, with transactions open,", Must(stream.Splits(t.Context()))(t)[0].End, 3)
+		Equal(t, "the end, with transactions open,", Must(stream.Splits(t.Context()))(t)[0].End, 3)
 		run(t, r.bounded(), nil).has(t)
 		OK(t, errors.Join(txs[0].Commit(t.Context()), txs[1].Abort(t.Context()), txs[2].Commit(t.Context())))
 		s := r.stream()
 		s.Stop = Offsets(map[int]int64{0: 6})
 		o := run(t, s, nil).has(t, "[0]", "[2]")
-		equal(t, "the position", o.next[stream.splitID(partitionID{r.topic, 0})].Offset, 6)
+		Equal(t, "the position", o.next[stream.splitID(partitionID{r.topic, 0})].Offset, 6)
 	},
 	"StartsAndStopsAtEveryPoint": func(t *testing.T, r rig) {
 		r.send(0, 0, 10)
@@ -64,7 +64,7 @@ var behaviours = map[string]func(*testing.T, rig){
 		OK(t, r.DeleteRecords(t.Context(), r.topic, 0, 500))
 		Fails(t, run(t, s, saved).err, "partition 0", "offsets 100-499", "SkipLost")
 		s.SkipLost = true
-		equal(t, "the loss", run(t, s, saved).has(t, ids(500, 510)...).lost, 400)
+		Equal(t, "the loss", run(t, s, saved).has(t, ids(500, 510)...).lost, 400)
 	},
 	"RecreatedTopicStopsUnlessRestarted": func(t *testing.T, r rig) {
 		r.send(0, 0, 100)
@@ -76,7 +76,7 @@ var behaviours = map[string]func(*testing.T, rig){
 			OK(t, r.CreateTopic(t.Context(), r.topic, 2))
 			r.send(0, 0, n)
 			s := r.bounded()
-			equal(t, "being ErrRecreated", errors.Is(run(t, s, saved).err, ErrRecreated), true)
+			Equal(t, "being ErrRecreated", errors.Is(run(t, s, saved).err, ErrRecreated), true)
 			s.RestartRecreated = true
 			run(t, s, saved).has(t, ids(0, n)...)
 		}
@@ -87,12 +87,12 @@ var behaviours = map[string]func(*testing.T, rig){
 		s.Start, s.Discovery, s.Sharing.Group = Latest(), 20*time.Millisecond, r.topic
 		a, b := open(t, s), open(t, s)
 		alone := Must(a.Join(t.Context()))(t)
-		equal(t, "a lone share", len(alone.Splits), 2)
+		Equal(t, "a lone share", len(alone.Splits), 2)
 		joined := make(chan source.Share)
 		go func() { share, _ := b.Join(t.Context()); joined <- share }()
 		<-alone.Revoked
 		mine, theirs := Must(a.Join(t.Context()))(t), <-joined
-		equal(t, "a share of two", len(mine.Splits), 1)
+		Equal(t, "a share of two", len(mine.Splits), 1)
 		Same(t, slices.Sorted(slices.Values(append(theirs.Splits, mine.Splits...))), alone.Splits...)
 		OK(t, b.Close())
 		<-mine.Revoked
@@ -100,7 +100,7 @@ var behaviours = map[string]func(*testing.T, rig){
 		OK(t, r.GrowTopic(t.Context(), r.topic, 4))
 		r.send(3, 0, 5)
 		<-alone.Revoked
-		equal(t, "the share after growth", len(Must(a.Join(t.Context()))(t).Splits), 4)
+		Equal(t, "the share after growth", len(Must(a.Join(t.Context()))(t).Splits), 4)
 		start(t, a, nil)
 		read(t, a, 5).has(t, ids(0, 5)...)
 	},
@@ -110,7 +110,7 @@ var behaviours = map[string]func(*testing.T, rig){
 		s := r.bounded()
 		s.Topics, s.Pattern = nil, r.topic+"-?"
 		reader := open(t, s)
-		equal(t, "the number of splits", len(Must(reader.Splits(t.Context()))(t)), 2)
+		Equal(t, "the number of splits", len(Must(reader.Splits(t.Context()))(t)), 2)
 		gone := reader.splitID(partitionID{r.topic, 9})
 		live := slices.Collect(maps.Keys(run(t, s, nil).has(t, ids(0, 3)...).next))
 		Same(t, Must(reader.Deleted(t.Context(), append(live, gone, "elsewhere/x/0")))(t), gone)

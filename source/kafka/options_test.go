@@ -33,7 +33,7 @@ func TestStoredTableWithLegacyKeys(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
-	equal(t, "the expression", definition.Columns[1].Expr, "`id` * 2")
+	Equal(t, "the expression", definition.Columns[1].Expr, "`id` * 2")
 }
 
 func TestOneErrorListsEveryBadOptionAndNoSecret(t *testing.T) {
@@ -42,11 +42,11 @@ func TestOneErrorListsEveryBadOptionAndNoSecret(t *testing.T) {
 		"properties.security.protocol": "SASL_SSL", "properties.sasl.jaas.config": `Module required password="hunter2`,
 	})
 	Fails(t, err, "bootstrap.servers", "scan.startup.mode", "scan.bounded.timestamp-millis", "json.ignore-parse-errors", "sasl.jaas.config")
-	equal(t, "showing the secret", strings.Contains(fmt.Sprintf("%v %#v", err, Source{SASL: Plain("u", "hunter2")}), "hunter2"), false)
+	Equal(t, "showing the secret", strings.Contains(fmt.Sprintf("%v %#v", err, Source{SASL: Plain("u", "hunter2")}), "hunter2"), false)
 }
 
 func TestJAASValuesAreUnescaped(t *testing.T) {
 	module, settings, err := parseJAAS("a.b.ScramLoginModule required\r\n username=alice password = \"p\\\"; x=\\\\\" ;")
 	OK(t, err)
-	equal(t, "the entry", fmt.Sprint(module, settings), `ScramLoginModulemap[password:p"; x=\ username:alice]`)
+	Equal(t, "the entry", fmt.Sprint(module, settings), `ScramLoginModulemap[password:p"; x=\ username:alice]`)
 }

@@ -41,7 +41,7 @@ func TestKeysAndMetadataStayInStepWithRows(t *testing.T) {
 	record.Value = []byte(`{"id":7}`)
 	rows := Must(open(t, s).Replay(t.Context(), "c/events/0", record))(t)
 	defer rows.Release()
-	equal(t, "the replayed key", rows.Column(1).ValueStr(0), "1")
+	Equal(t, "the replayed key", rows.Column(1).ValueStr(0), "1")
 }
 
 func TestTimestampsAreInThePipelinesZone(t *testing.T) {
@@ -54,7 +54,7 @@ func TestTimestampsAreInThePipelinesZone(t *testing.T) {
 	start(t, opened.(*reader), nil)
 	b := Must(opened.Read(t.Context()))(t)
 	defer b.Release()
-	equal(t, "the time", b.Rows.Column(1).ValueStr(0), "2024-03-02 00:30:00")
+	Equal(t, "the time", b.Rows.Column(1).ValueStr(0), "2024-03-02 00:30:00")
 	Same(t, b.Zoned, "ts")
 }
 
@@ -72,7 +72,7 @@ func TestCancelledConcurrentReadsLoseNothing(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 				b, err := reader.Read(ctx)
 				if cancel(); err != nil && !errors.Is(err, context.DeadlineExceeded) {
-					equal(t, "the last error", err, io.EOF)
+					Equal(t, "the last error", err, io.EOF)
 					return
 				}
 				for _, offset := range b.Offsets {
@@ -135,8 +135,8 @@ func TestUnknownTopicIsFatalAndNeverCreated(t *testing.T) {
 	s.Topics, s.Timeout = []string{"typo"}, 9*time.Second
 	_, err := s.Open(t.Context(), source.Options{})
 	Fails(t, err, "topic typo does not exist")
-	equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
-	equal(t, "the topic", r.fake.TopicInfo("typo"), nil)
+	Equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
+	Equal(t, "the topic", r.fake.TopicInfo("typo"), nil)
 }
 
 func TestOneDeadLeaderStallsNoOther(t *testing.T) {
@@ -146,7 +146,7 @@ func TestOneDeadLeaderStallsNoOther(t *testing.T) {
 	r.send(1, 5, 10)
 	r.fake.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch, kmsg.ListOffsets}, Nodes: []int32{1}, Err: kerr.KafkaStorageError, Count: -1})
 	reader := open(t, r.stream())
-	equal(t, "the dead partition's end", Must(reader.Splits(t.Context()))(t)[1].End, source.UnknownEnd)
+	Equal(t, "the dead partition's end", Must(reader.Splits(t.Context()))(t)[1].End, source.UnknownEnd)
 	start(t, reader, nil)
 	read(t, reader, 5).has(t, ids(0, 5)...)
 	OK(t, r.fake.MoveTopicPartition(r.topic, 1, 0))
@@ -160,7 +160,7 @@ func TestLongOutageIsUnavailable(t *testing.T) {
 	r.fake.Close()
 	reader.src.Timeout = 50 * time.Millisecond
 	OK(t, reader.Assign(t.Context(), splits))
-	equal(t, "being unavailable", errors.Is(read(t, reader, 1).err, source.ErrUnavailable), true)
+	Equal(t, "being unavailable", errors.Is(read(t, reader, 1).err, source.ErrUnavailable), true)
 }
 
 func TestReadAheadIsBoundedOverAThousandPartitions(t *testing.T) {
@@ -180,7 +180,7 @@ func TestReadAheadIsBoundedOverAThousandPartitions(t *testing.T) {
 		OK(t, o.err)
 		all.rows = append(all.rows, o.rows...)
 		reader.session.lock.Lock()
-		equal(t, "being within the budget", reader.session.heldAll <= s.ReadAhead*5/4, true)
+		Equal(t, "being within the budget", reader.session.heldAll <= s.ReadAhead*5/4, true)
 		reader.session.lock.Unlock()
 	}
 	all.has(t, ids(0, len(messages))...)

@@ -160,13 +160,13 @@ func TestRealOldKafka(t *testing.T) {
 	job.Metadata.Timestamp = "ts"
 	for range 2 { // the second run finds nothing new
 		OK(t, hivepipe.From(job).EventTime("ts", 0).PartitionBy(partition.Hourly("dt", "hr")).Into(table.Catalog, table.FullName()).Run(t.Context()))
-		equal(t, "the number of rows", len(table.Queried()), 400)
+		Equal(t, "the number of rows", len(table.Queried()), 400)
 	}
 	points := rigAt(t, "points", broker.Addr)
 	OK(t, points.CreateTopic(t.Context(), points.topic, 2))
 	behaviours["StartsAndStopsAtEveryPoint"](t, points)
 	s := rigAt(t, "format-0.9.0", broker.Addr).stream()
-	equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 1)
+	Equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 1)
 	s.Topics = []string{"typo"}
 	refuses(t, s, "topic typo does not exist")
 
@@ -178,7 +178,7 @@ func TestRealOldKafka(t *testing.T) {
 		OK(t, r.ProduceCompressed(t.Context(), r.topic, kafkatest.Snappy, slices.Concat(events(0, 0, 9000), events(1, 9000, 18000), events(2, 18000, 27000))...))
 		s := r.bounded()
 		s.Group, s.ReadAhead = r.topic, 1 // so that no batch fits at first
-		equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 3)
+		Equal(t, "a lone share", len(Must(open(t, s).Join(t.Context()))(t).Splits), 3)
 		run(t, s, nil).has(t, ids(0, 27000)...)
 		s.Start = At(yesterday)
 		refuses(t, s, "0.10.1")

@@ -160,12 +160,5 @@ func refuses(t *testing.T, s Source, phrase string) {
 	t.Helper()
 	_, err := s.Open(t.Context(), source.Options{})
 	Fails(t, err, phrase)
-	equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %v, want %v", what, got, want)
-	}
+	Equal(t, "being retried", errors.Is(err, source.ErrUnavailable), false)
 }

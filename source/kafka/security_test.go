@@ -46,7 +46,7 @@ func TestPEMOptionsAndHostNames(t *testing.T) {
 		s.Schema = idSchema
 		return s
 	}
-	equal(t, "the number of splits", len(Must(open(t, parse(certificate, "")).Splits(t.Context()))(t)), 1)
+	Equal(t, "the number of splits", len(Must(open(t, parse(certificate, "")).Splits(t.Context()))(t)), 1)
 	refuses(t, parse(certificate, "https"), "127.0.0.1")
 	refuses(t, parse(stranger, ""), "unknown authority")
 }
@@ -58,6 +58,6 @@ func FuzzJAAS(f *testing.F) {
 		text = strings.ToValidUTF8(text, "")
 		_, settings, err := parseJAAS(`M required password="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `";`)
 		OK(t, err)
-		equal(t, "the password", settings["password"], text)
+		Equal(t, "the password", settings["password"], text)
 	})
 }

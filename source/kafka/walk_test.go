@@ -69,8 +69,8 @@ func TestPositionPassesCompactedGaps(t *testing.T) {
 	log := append(encodeBatch(t, lz4Codec, 2, 2), seal(emptied)...)
 	log = append(log, encodeBatch(t, uncompressed, 11, 1)[:70]...) // cut short
 	count := 0
-	equal(t, "the position", Must(walkAll(log, 1<<20, func(*message) error { count++; return nil }))(t), 11)
-	equal(t, "the count", count, 2)
+	Equal(t, "the position", Must(walkAll(log, 1<<20, func(*message) error { count++; return nil }))(t), 11)
+	Equal(t, "the count", count, 2)
 }
 
 func TestDamagedAndOversizedBatchesAreRefused(t *testing.T) {
@@ -98,7 +98,7 @@ func TestAbortedTransactionEndsAtItsMarker(t *testing.T) {
 		of(7, transactionalBit|controlBit, marker.AppendTo(nil)), of(7, transactionalBit, encodeBatch(t, uncompressed, 3, 1)),
 	)
 	found := Must(scan(log, 0, 4, []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7}}, 1<<20))(t)
-	equal(t, "the void batches", fmt.Sprint(found.aborted), "[0]")
+	Equal(t, "the void batches", fmt.Sprint(found.aborted), "[0]")
 }
 
 func TestFramingsOfOtherProducers(t *testing.T) {
@@ -111,9 +111,9 @@ func TestFramingsOfOtherProducers(t *testing.T) {
 	// Two linked blocks: "abcd" stored, and then a match of it before "efghi".
 	linked := []byte("\x04\x22\x4d\x18\x40\x40\x00\x04\x00\x00\x80abcd\x09\x00\x00\x00\x00\x04\x00\x50efghi\x00\x00\x00\x00")
 	z := inflater{limit: 1 << 20}
-	equal(t, "lz4 with checksums", bytes.Equal(Must(z.inflate(lz4Codec, framed.Bytes()))(t), text), true)
-	equal(t, "linked lz4", string(Must(z.inflate(lz4Codec, linked))(t)), "abcdabcdefghi")
-	equal(t, "Java's snappy", bytes.Equal(Must(z.inflate(snappyCodec, xerial.Encode(nil, text)))(t), text), true)
+	Equal(t, "lz4 with checksums", bytes.Equal(Must(z.inflate(lz4Codec, framed.Bytes()))(t), text), true)
+	Equal(t, "linked lz4", string(Must(z.inflate(lz4Codec, linked))(t)), "abcdabcdefghi")
+	Equal(t, "Java's snappy", bytes.Equal(Must(z.inflate(snappyCodec, xerial.Encode(nil, text)))(t), text), true)
 }
 
 func FuzzWalk(f *testing.F) {
@@ -125,7 +125,7 @@ func FuzzWalk(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, data := range [][]byte{data, seal(bytes.Clone(data))} {
 			_, _ = walkAll(data, 1<<20, func(m *message) error {
-				equal(t, "a copy's value", string(messageOf(m.record()).value), string(m.value))
+				Equal(t, "a copy's value", string(messageOf(m.record()).value), string(m.value))
 				return nil
 			})
 		}

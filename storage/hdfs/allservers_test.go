@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/storage"
 	"github.com/hivepipe/hivepipe/storage/hdfs"
@@ -34,13 +35,13 @@ func TestRealKerberizedHDFS(t *testing.T) {
 			}
 
 			_, err := connect(t, hdfs.Config{User: "loader"}).Stat(t.Context(), h.URI+"/dir")
-			wantError(t, err, fs.ErrPermission, "SIMPLE authentication is not enabled")
+			Wraps(t, err, fs.ErrPermission, "SIMPLE authentication is not enabled")
 
 			if config.Protection != "privacy" {
 				strict := t.TempDir()
 				testenv.WriteFile(t, strict, "core-site.xml", h.Properties.With(testenv.Properties{"hadoop.rpc.protection": "privacy"}).XML())
 				_, err = connect(t, hdfs.Config{ConfDir: strict, Kerberos: byKeytab}).Stat(t.Context(), h.URI+"/dir")
-				wantError(t, err, fs.ErrPermission, "privacy is required")
+				Wraps(t, err, fs.ErrPermission, "privacy is required")
 			}
 		})
 	}
@@ -49,7 +50,7 @@ func TestRealKerberizedHDFS(t *testing.T) {
 func TestRealKerberosIsNotDroppedForAClusterWithout(t *testing.T) {
 	h := testenv.StartHDFS(t, testenv.HDFSConfig{})
 	_, err := connect(t, hdfs.Config{Kerberos: hdfs.KerberosConfig{Keytab: "unread"}}).Stat(t.Context(), h.URI+"/")
-	wantError(t, err, fs.ErrPermission, "does not offer")
+	Wraps(t, err, fs.ErrPermission, "does not offer")
 }
 
 func TestRealOpenFileOutlivesItsTicketsAndANameNodeRestart(t *testing.T) {
@@ -89,7 +90,7 @@ func TestRealErasureCodedDirectoriesGetReplicatedFiles(t *testing.T) {
 		"dfs.namenode.ec.system.default.policy": "XOR-2-1-1024k",
 	}})
 	fsys := connect(t, hdfs.Config{ConfDir: h.ConfDir, User: "loader"})
-	must(t, fsys.MkdirAll(t.Context(), "hdfs:///coded"))
+	OK(t, fsys.MkdirAll(t.Context(), "hdfs:///coded"))
 	h.Tool("org.apache.hadoop.hdfs.tools.ECAdmin", "-setPolicy", "-path", "/coded")
 	roundTrip(t, fsys, "hdfs:///coded/ours", 3<<20)
 	h.Shell("-cp", "/coded/ours.done", "/coded/theirs")

@@ -9,24 +9,11 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/storage"
 	"github.com/hivepipe/hivepipe/storage/hdfs"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, kind error, text string) {
-	t.Helper()
-	if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want %v with %q", err, kind, text)
-	}
-}
 
 func noEnvironment(t *testing.T) {
 	t.Setenv("HADOOP_CONF_DIR", "")
@@ -60,7 +47,7 @@ func TestWhatCanNeverWorkIsRefusedAtOnce(t *testing.T) {
 		{site(testenv.Properties{"dfs.blocksize": "big"}), somewhere, "dfs.blocksize"},
 	} {
 		_, err := hdfs.New(c.config).Stat(t.Context(), c.location)
-		wantError(t, err, fs.ErrInvalid, c.text)
+		Wraps(t, err, fs.ErrInvalid, c.text)
 		if errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%v passes for a missing file", err)
 		}
@@ -70,8 +57,8 @@ func TestWhatCanNeverWorkIsRefusedAtOnce(t *testing.T) {
 // silent returns the address of a server that accepts connections and says nothing.
 func silent(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { must(t, listener.Close()) })
+	OK(t, err)
+	t.Cleanup(func() { OK(t, listener.Close()) })
 	return listener.Addr().String()
 }
 
@@ -96,5 +83,5 @@ func TestCancellingEndsACall(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(20*time.Millisecond, cancel)
 	err := hdfs.New(hdfs.Config{Timeout: time.Hour}).RemoveAll(ctx, "hdfs://"+silent(t)+"/f")
-	wantError(t, err, context.Canceled, "remove")
+	Wraps(t, err, context.Canceled, "remove")
 }

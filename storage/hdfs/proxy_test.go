@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync/atomic"
 	"testing"
+
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
 // lossyProxy stands before a NameNode and loses every other reply, by closing
@@ -19,8 +21,8 @@ type lossyProxy struct {
 
 func startLossyProxy(t *testing.T, target string) *lossyProxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { must(t, listener.Close()) })
+	OK(t, err)
+	t.Cleanup(func() { OK(t, listener.Close()) })
 	p := &lossyProxy{address: listener.Addr().String()}
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {

@@ -17,6 +17,7 @@ import (
 	library "github.com/colinmarc/hdfs/v2"
 	"go.uber.org/goleak"
 
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/storage"
 	"github.com/hivepipe/hivepipe/storage/hdfs"
@@ -38,7 +39,7 @@ type cluster struct {
 
 func connect(t *testing.T, c hdfs.Config) *hdfs.FS {
 	fsys := hdfs.New(c)
-	t.Cleanup(func() { must(t, fsys.Close()) })
+	t.Cleanup(func() { OK(t, fsys.Close()) })
 	return fsys
 }
 
@@ -54,9 +55,9 @@ func noise(size int) []byte {
 func stage(t *testing.T, fsys storage.FS, location string, data []byte) io.WriteCloser {
 	t.Helper()
 	w, err := fsys.Stage(t.Context(), location, location+".done")
-	must(t, err)
+	OK(t, err)
 	_, err = w.Write(data)
-	must(t, err)
+	OK(t, err)
 	return w
 }
 
@@ -64,15 +65,15 @@ func stage(t *testing.T, fsys storage.FS, location string, data []byte) io.Write
 func finish(t *testing.T, fsys storage.FS, location string, w io.WriteCloser, head, rest []byte) {
 	t.Helper()
 	_, err := w.Write(rest)
-	must(t, errors.Join(err, w.Close()))
-	must(t, fsys.Publish(t.Context(), location, location+".done"))
+	OK(t, errors.Join(err, w.Close()))
+	OK(t, fsys.Publish(t.Context(), location, location+".done"))
 	holds(t, fsys, location+".done", append(head[:len(head):len(head)], rest...))
 }
 
 func holds(t *testing.T, fsys storage.FS, location string, want []byte) {
 	t.Helper()
 	got, err := storage.ReadFile(t.Context(), fsys, location)
-	must(t, err)
+	OK(t, err)
 	if !bytes.Equal(got, want) {
 		t.Fatalf("%s holds %d bytes that are not the %d written", location, len(got), len(want))
 	}
@@ -128,11 +129,11 @@ func (c cluster) abandonedFiles(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	ctx, cancel := context.WithCancel(t.Context())
 	w, err := c.fs.Stage(ctx, c.dir()+"/f", "")
-	must(t, err)
+	OK(t, err)
 	_, err = w.Write(noise(blockSize / 2))
-	must(t, err)
+	OK(t, err)
 	cancel()
-	wantError(t, w.Close(), context.Canceled, "")
+	Wraps(t, w.Close(), context.Canceled, "")
 	roundTrip(t, c.fs, c.dir()+"/f", blockSize+1)
 }
 
@@ -140,21 +141,21 @@ func (c cluster) deadWriter(t *testing.T) {
 	dir, head := c.dir(), noise(100_000)
 	ctx, kill := context.WithCancel(t.Context())
 	dead, err := c.fs.Stage(ctx, dir+"/dead", "")
-	must(t, err)
+	OK(t, err)
 	_, err = dead.Write(head)
-	must(t, err)
+	OK(t, err)
 	kill()
-	wantError(t, dead.Close(), context.Canceled, "")
+	Wraps(t, dead.Close(), context.Canceled, "")
 	roundTrip(t, c.fs, dir+"/dead", 1000)
 }
 
 func (c cluster) permissions(t *testing.T) {
 	ctx := t.Context()
 	root, err := library.NewClient(library.ClientOptions{Addresses: []string{testenv.Addr(c.NameNodes[0].Port)}, User: testenv.Superuser})
-	must(t, err)
-	defer func() { must(t, root.Close()) }()
+	OK(t, err)
+	defer func() { OK(t, root.Close()) }()
 	for _, table := range []string{"/plain", "/acl"} {
-		must(t, errors.Join(root.Mkdir(table, 0o750), root.Chown(table, "loader", "analysts")))
+		OK(t, errors.Join(root.Mkdir(table, 0o750), root.Chown(table, "loader", "analysts")))
 	}
 	c.Shell("-setfacl", "--set", "user::rwx,group::--x,other::--x,default:group::r-x,default:other::---,default:user:auditor:r-x", "/acl")
 
@@ -163,9 +164,9 @@ func (c cluster) permissions(t *testing.T) {
 		"hdfs:///acl":   {"analyst": nil, "auditor": nil, "stranger": fs.ErrPermission},
 	} {
 		staged, dest := table+"/_staging/1/f", table+"/dt=1/hr=2/f"
-		must(t, stage(t, c.fs, staged, []byte("rows")).Close())
-		must(t, c.fs.Publish(ctx, staged, dest))
-		must(t, c.fs.CreateOnce(ctx, table+"/_journal/1", "entry", []byte("entry")))
+		OK(t, stage(t, c.fs, staged, []byte("rows")).Close())
+		OK(t, c.fs.Publish(ctx, staged, dest))
+		OK(t, c.fs.CreateOnce(ctx, table+"/_journal/1", "entry", []byte("entry")))
 		for user, want := range readers {
 			t.Setenv("HADOOP_USER_NAME", user)
 			reader := connect(t, hdfs.Config{ConfDir: c.ConfDir})
@@ -176,12 +177,12 @@ func (c cluster) permissions(t *testing.T) {
 					t.Errorf("%s reading %s: got %v and %v, want %v", user, location, listErr, readErr, want)
 				}
 			}
-			wantError(t, reader.RemoveAll(ctx, dest), fs.ErrPermission, "user="+user)
+			Wraps(t, reader.RemoveAll(ctx, dest), fs.ErrPermission, "user="+user)
 		}
 	}
 	for name, want := range map[string]fs.FileMode{"/plain/dt=1": fs.ModeDir | 0o750, "/plain/dt=1/hr=2/f": 0o640} {
 		info, err := root.Stat(name)
-		must(t, err)
+		OK(t, err)
 		if group := info.(*library.FileInfo).OwnerGroup(); info.Mode() != want || group != "analysts" {
 			t.Errorf("%s has mode %v and group %s", name, info.Mode(), group)
 		}
@@ -193,8 +194,8 @@ func (c cluster) lostReplies(t *testing.T) {
 	fsys := connect(t, hdfs.Config{User: "loader"})
 	dir := "hdfs://" + proxy.address + "/lossy"
 	roundTrip(t, fsys, dir+"/f", 1000)
-	must(t, fsys.CreateOnce(t.Context(), dir+"/1", "entry", []byte("first")))
-	wantError(t, fsys.CreateOnce(t.Context(), dir+"/1", "entry", []byte("second")), fs.ErrExist, "")
+	OK(t, fsys.CreateOnce(t.Context(), dir+"/1", "entry", []byte("first")))
+	Wraps(t, fsys.CreateOnce(t.Context(), dir+"/1", "entry", []byte("second")), fs.ErrExist, "")
 	holds(t, fsys, dir+"/1/entry", []byte("first"))
 	if lost := proxy.lost.Load(); lost < 10 {
 		t.Errorf("only %d replies were lost", lost)
@@ -231,7 +232,7 @@ func (c cluster) failover(t *testing.T) {
 
 func (c cluster) lostDataNode(t *testing.T) {
 	dir, data := c.dir(), noise(3*blockSize)
-	must(t, c.fs.WriteFile(t.Context(), dir+"/old", data))
+	OK(t, c.fs.WriteFile(t.Context(), dir+"/old", data))
 	open := stage(t, c.fs, dir+"/open", data[:blockSize/2])
 	c.DataNodes[0].Kill()
 
@@ -243,6 +244,6 @@ func (c cluster) lostDataNode(t *testing.T) {
 	// The NameNode goes on offering the node, also to a client that has not met it.
 	for _, fsys := range []storage.FS{c.fs, connect(t, hdfs.Config{ConfDir: c.ConfDir, User: "loader"})} {
 		roundTrip(t, fsys, dir+"/open", len(data))
-		must(t, fsys.CreateOnce(t.Context(), c.dir(), "entry", data[:100]))
+		OK(t, fsys.CreateOnce(t.Context(), c.dir(), "entry", data[:100]))
 	}
 }

@@ -12,15 +12,9 @@ import (
 	"syscall"
 	"testing"
 
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/storage/local"
 )
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // fill makes every kind of file under table, with a private umask, and checks
 // the group and mode of each.
@@ -29,10 +23,10 @@ func fill(t *testing.T, table string, group int, dirMode, fileMode fs.FileMode) 
 	defer syscall.Umask(syscall.Umask(0o077))
 	ctx, disk := t.Context(), local.FS{}
 	w, err := disk.Stage(ctx, table+"/_s/1/a", table+"/dt=1/hr=2/a")
-	must(t, err)
-	must(t, w.Close(), disk.Publish(ctx, table+"/_s/1/a", table+"/dt=1/hr=2/a"),
+	OK(t, err)
+	OK(t, w.Close(), disk.Publish(ctx, table+"/_s/1/a", table+"/dt=1/hr=2/a"),
 		disk.CreateOnce(ctx, table+"/_j/1", "entry", nil), disk.WriteFile(ctx, table+"/dt=2/_SUCCESS", nil))
-	must(t, filepath.Walk(table, func(path string, info fs.FileInfo, err error) error {
+	OK(t, filepath.Walk(table, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || path == table {
 			return err
 		}
@@ -63,7 +57,7 @@ func TestNewFilesTakeTheTablesGroupAndMode(t *testing.T) {
 		{0o777 | fs.ModeSticky, 0o755, 0o644},
 	} {
 		table := t.TempDir()
-		must(t, os.Chown(table, -1, otherGroup()), os.Chmod(table, modes[0]))
+		OK(t, os.Chown(table, -1, otherGroup()), os.Chmod(table, modes[0]))
 		fill(t, table, otherGroup(), modes[1], modes[2])
 	}
 }
@@ -77,11 +71,11 @@ func TestDefaultACLKeepsItsMask(t *testing.T) {
 	acl, err := binary.Append([]byte{2, 0, 0, 0}, binary.LittleEndian,
 		[]entry{{1, 7, 0}, {4, 0, 0}, {8, 5, uint32(otherGroup())}, {16, 5, 0}, {32, 0, 0}})
 	table := t.TempDir()
-	must(t, err, os.Chmod(table, 0o700))
+	OK(t, err, os.Chmod(table, 0o700))
 	if err := syscall.Setxattr(table, "system.posix_acl_default", acl, 0); errors.Is(err, errors.ErrUnsupported) {
 		fill(t, table, os.Getegid(), 0o700, 0o600) // a volume without ACLs goes by the mode
 	} else {
-		must(t, err)
+		OK(t, err)
 		fill(t, table, os.Getegid(), 0o750, 0o640) // the group bits show the mask
 	}
 }
@@ -90,10 +84,10 @@ func TestFileThatHitAFullDiskCannotBePublished(t *testing.T) {
 	ctx, disk, table := t.Context(), local.FS{}, t.TempDir()
 	w, err := disk.Stage(ctx, table+"/_s/a", table+"/a")
 	var limit syscall.Rlimit
-	must(t, err, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4, Max: limit.Max}))
+	OK(t, err, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4, Max: limit.Max}))
 	_, full := w.Write([]byte("PAR1 and a footer"))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+	OK(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 
 	_, later := w.Write([]byte("space is back"))
 	if closed := w.Close(); full == nil || later == nil || closed == nil {

@@ -22,7 +22,7 @@ import (
 // uploads returns the keys of the unfinished uploads below a prefix.
 func uploads(t *testing.T, s *FS, prefix string) (keys []string) {
 	out, err := s.client.ListMultipartUploads(t.Context(), &awss3.ListMultipartUploadsInput{Bucket: new("lake"), Prefix: &prefix})
-	must(t, err)
+	tabletest.OK(t, err)
 	for _, u := range out.Uploads {
 		keys = append(keys, *u.Key)
 	}
@@ -33,9 +33,9 @@ func uploads(t *testing.T, s *FS, prefix string) (keys []string) {
 // every stride'th step, before or after a call, and then runs the job again.
 func killedJobs(t *testing.T, s *FS, stride int) {
 	broker, err := kafkatest.Start()
-	must(t, err)
+	tabletest.OK(t, err)
 	defer broker.Close()
-	must(t, broker.CreateTopic(t.Context(), "events", 1), broker.Produce(t.Context(), "events",
+	tabletest.OK(t, broker.CreateTopic(t.Context(), "events", 1), broker.Produce(t.Context(), "events",
 		kafkatest.Values(`{"id":1,"ts":"2024-03-01 10:00:00"}`, `{"id":2,"ts":"2024-03-01 11:30:00"}`)...))
 	job := func(cat catalog.Catalog) *hivepipe.Pipeline {
 		return hivepipe.From(kafka.Source{Brokers: broker.Addrs(), Topics: []string{"events"}, Stop: kafka.Latest()}).
@@ -44,14 +44,14 @@ func killedJobs(t *testing.T, s *FS, stride int) {
 	for step, struck := 1, true; struck; step += stride {
 		warehouse := fmt.Sprintf("jobs/%d/", step)
 		cat, err := local.New(t.Context(), s, "s3a://lake/"+warehouse)
-		must(t, err)
+		tabletest.OK(t, err)
 		table := tabletest.Create(t, cat, tabletest.Define("events", "id bigint", "dt string, hr string"))
 		ctx, dying, killed := tabletest.Kill(t.Context(), cat, step)
 		err = job(dying).Run(ctx)
 		if struck = killed(); !struck {
-			must(t, err)
+			tabletest.OK(t, err)
 		}
-		must(t, job(cat).Run(t.Context()))
+		tabletest.OK(t, job(cat).Run(t.Context()))
 		tabletest.Same(t, table.Queried(), "dt=2024-03-01/hr=10: 1", "dt=2024-03-01/hr=11: 2")
 		tabletest.Same(t, table.Markers(), "dt=2024-03-01/hr=10")
 		tabletest.Same(t, append(table.Strays(), uploads(t, s, warehouse)...))

@@ -14,14 +14,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	awss3 "github.com/aws/aws-sdk-go-v2/service/s3"
-)
 
-func must(t testing.TB, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
+)
 
 func open(t testing.TB, c Config) *FS {
 	t.Helper()
@@ -33,8 +28,8 @@ func open(t testing.TB, c Config) *FS {
 		}
 	}
 	s, err := Open(t.Context(), c)
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	OK(t, err)
+	t.Cleanup(func() { OK(t, s.Close()) })
 	return s
 }
 
@@ -76,7 +71,7 @@ func TestOpenFilesShareOneBudget(t *testing.T) {
 	var parts []*spool
 	for range 20 {
 		part := &spool{fs: s}
-		must(t, part.write(data[:9]), part.write(data[9:]))
+		OK(t, part.write(data[:9]), part.write(data[9:]))
 		if got, err := io.ReadAll(io.NewSectionReader(part, 0, part.size)); err != nil || !bytes.Equal(got, data) {
 			t.Fatalf("read back %d bytes, %v", len(got), err)
 		}

@@ -58,9 +58,9 @@ func losing(t *testing.T, c Config, nth int64) (*FS, *atomic.Int64) {
 func stage(t testing.TB, s *FS, staging, dest string, data []byte) io.Closer {
 	t.Helper()
 	w, err := s.Stage(t.Context(), staging, dest)
-	must(t, err)
+	tabletest.OK(t, err)
 	_, err = w.Write(data)
-	must(t, err)
+	tabletest.OK(t, err)
 	return w
 }
 
@@ -83,10 +83,10 @@ func TestRealStore(t *testing.T) {
 		for nth := int64(1); ; nth++ {
 			s, requests := losing(t, c, nth)
 			dir := fmt.Sprint("s3://lake/lost/", nth)
-			must(t, s.CreateOnce(t.Context(), dir+"/journal/1", "entry", []byte("entry")))
+			tabletest.OK(t, s.CreateOnce(t.Context(), dir+"/journal/1", "entry", []byte("entry")))
 			for _, planned := range []string{"/a", "/other"} {
-				must(t, stage(t, s, dir+"/_s/a", dir+planned, []byte(planned)).Close())
-				must(t, s.Publish(t.Context(), dir+"/_s/a", dir+"/a"))
+				tabletest.OK(t, stage(t, s, dir+"/_s/a", dir+planned, []byte(planned)).Close())
+				tabletest.OK(t, s.Publish(t.Context(), dir+"/_s/a", dir+"/a"))
 				if got, err := storage.ReadFile(t.Context(), s, dir+"/a"); string(got) != planned {
 					t.Fatalf("with reply %d lost, read %q, %v", nth, got, err)
 				}
@@ -98,20 +98,20 @@ func TestRealStore(t *testing.T) {
 	})
 
 	t.Run("AbandonedUploadsAreAborted", func(t *testing.T) {
-		must(t, stage(t, s, "s3://lake/crash/_s/1/a", "s3://lake/crash/a", []byte("closed")).Close())
+		tabletest.OK(t, stage(t, s, "s3://lake/crash/_s/1/a", "s3://lake/crash/a", []byte("closed")).Close())
 		stage(t, s, "s3://lake/crash/_s/1/b", "s3://lake/crash/b", make([]byte, 8<<20))
 		stage(t, s, "s3://lake/crash/_s/2/b2", "s3://lake/crash/b2", nil)
-		must(t, open(t, c).RemoveAll(t.Context(), "s3://lake/crash/_s/1"))
+		tabletest.OK(t, open(t, c).RemoveAll(t.Context(), "s3://lake/crash/_s/1"))
 		tabletest.Same(t, uploads(t, s, "crash/"), "crash/b2")
 	})
 
 	t.Run("StaleWriterBringsNothingBack", func(t *testing.T) {
-		must(t, stage(t, s, "s3://lake/stale/_s/a", "s3://lake/stale/a", []byte("rows")).Close())
+		tabletest.OK(t, stage(t, s, "s3://lake/stale/_s/a", "s3://lake/stale/a", []byte("rows")).Close())
 		if _, err := s.Open(t.Context(), "s3://lake/stale/_s/a"); !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("Open of a staged file = %v", err)
 		}
 		held, err := s.readRecord(t.Context(), object{"lake", "stale/_s/a"})
-		must(t, err, s.Publish(t.Context(), "s3://lake/stale/_s/a", "s3://lake/stale/a"), s.RemoveAll(t.Context(), "s3://lake/stale/a"))
+		tabletest.OK(t, err, s.Publish(t.Context(), "s3://lake/stale/_s/a", "s3://lake/stale/a"), s.RemoveAll(t.Context(), "s3://lake/stale/a"))
 		err = s.complete(t.Context(), held, object{"lake", "stale/a"})
 		if _, statErr := s.Stat(t.Context(), "s3://lake/stale/a"); !missing(err) || !missing(statErr) {
 			t.Errorf("completing again = %v, and then Stat = %v", err, statErr)
@@ -119,7 +119,7 @@ func TestRealStore(t *testing.T) {
 	})
 
 	t.Run("NewerRecordIsRefused", func(t *testing.T) {
-		must(t, s.writeRecord(t.Context(), object{"lake", "newer/_s/a"}, record{Version: recordVersion + 1}))
+		tabletest.OK(t, s.writeRecord(t.Context(), object{"lake", "newer/_s/a"}, record{Version: recordVersion + 1}))
 		tabletest.Fails(t, s.Publish(t.Context(), "s3://lake/newer/_s/a", "s3://lake/newer/a"), "version 2", "upgrade")
 	})
 
@@ -140,7 +140,7 @@ func BenchmarkRealStageAndPublish(b *testing.B) {
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
 			for b.Loop() {
-				must(b, stage(b, s, "s3://lake/_s/a", "s3://lake/a", data).Close(), s.Publish(b.Context(), "s3://lake/_s/a", "s3://lake/a"))
+				tabletest.OK(b, stage(b, s, "s3://lake/_s/a", "s3://lake/a", data).Close(), s.Publish(b.Context(), "s3://lake/_s/a", "s3://lake/a"))
 			}
 		})
 	}

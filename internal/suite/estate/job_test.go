@@ -18,6 +18,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/column"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/partition"
 	"github.com/hivepipe/hivepipe/source/kafka"
@@ -32,13 +33,6 @@ const (
 )
 
 var firstEvent = time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // estate is a cluster. With a KDC, every server asks for Kerberos, and the
 // metastore and HDFS for privacy.
@@ -82,15 +76,15 @@ type job struct {
 // run starts the job. It is told only the configuration directory, the broker and the login.
 func (e estate) run(t *testing.T, login hive.KerberosConfig) *job {
 	cat, err := hive.Open(t.Context(), hive.Config{ConfDir: e.metastore.ConfDir, Kerberos: login})
-	must(t, err)
-	t.Cleanup(func() { must(t, cat.Close()) })
-	must(t, cat.CreateTable(t.Context(), catalog.Table{
+	OK(t, err)
+	t.Cleanup(func() { OK(t, cat.Close()) })
+	OK(t, cat.CreateTable(t.Context(), catalog.Table{
 		Name: table, Format: catalog.Parquet(),
 		Columns:       catalog.MustParseSchema("id bigint, ts timestamp"),
 		PartitionKeys: catalog.MustParseSchema("dt string, hr string"),
 	}))
 	producer, err := kafkatest.Connect(e.broker.Addr)
-	must(t, err)
+	OK(t, err)
 	t.Cleanup(producer.Close)
 
 	src := kafka.Source{Brokers: []string{e.broker.Addr}, Topics: []string{topic}, Group: "loader"}
@@ -108,7 +102,7 @@ func (e estate) run(t *testing.T, login hive.KerberosConfig) *job {
 	ended := make(chan error, 1)
 	go func() { ended <- j.pipeline.Run(ctx) }()
 	j.stop = sync.OnceValue(func() error { cancel(); return <-ended })
-	t.Cleanup(func() { must(t, j.stop()) })
+	t.Cleanup(func() { OK(t, j.stop()) })
 	return j
 }
 
@@ -123,7 +117,7 @@ func (j *job) send() {
 		messages[i] = kafkatest.Message{Partition: j.sent % splits, Value: value}
 		j.sent++
 	}
-	must(j.t, j.producer.Produce(j.t.Context(), topic, messages...))
+	OK(j.t, j.producer.Produce(j.t.Context(), topic, messages...))
 }
 
 // catchUp sends more, and waits until everything is committed.
@@ -132,19 +126,19 @@ func (j *job) catchUp() {
 	j.send()
 	ctx, cancel := context.WithTimeout(j.t.Context(), 3*time.Minute)
 	defer cancel()
-	must(j.t, j.pipeline.Flush(ctx))
+	OK(j.t, j.pipeline.Flush(ctx))
 }
 
 // verify stops the job, and finds each message once in the right registered partition.
 func (j *job) verify() {
 	t, ctx, fsys := j.t, j.t.Context(), j.catalog.Storage()
 	t.Helper()
-	must(t, j.stop())
+	OK(t, j.stop())
 	seen := make([]int, j.sent)
 	for p, err := range j.catalog.Partitions(ctx, table, catalog.Filter{}) {
-		must(t, err)
+		OK(t, err)
 		files, err := fsys.List(ctx, p.Location)
-		must(t, err)
+		OK(t, err)
 		for _, file := range files {
 			if file.Hidden() {
 				continue
@@ -165,17 +159,17 @@ func (j *job) verify() {
 
 func (j *job) ids(location string) (ids []int64) {
 	file, err := j.catalog.Storage().Open(j.t.Context(), location)
-	must(j.t, err)
+	OK(j.t, err)
 	defer file.Close()
 	reader, err := parquet.Format{}.NewReader(file, format.ReadOptions{Columns: []int{0}})
-	must(j.t, err)
+	OK(j.t, err)
 	defer reader.Close()
 	for {
 		batch, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return ids
 		}
-		must(j.t, err)
+		OK(j.t, err)
 		for _, row := range column.Rows(reader.Schema(), batch) {
 			ids = append(ids, row[0].(int64))
 		}
