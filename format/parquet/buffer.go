@@ -56,6 +56,10 @@ func (a *arena) free(b *[]byte) {
 	*b = nil
 }
 
+// Grow and Free make an arena a distinct.Memory.
+func (a *arena) Grow(b []byte, n int) []byte { return a.move(b, len(b)+n+slack) }
+func (a *arena) Free(b []byte)               { a.free(&b) }
+
 // rope is a run of bytes that grows without being moved.
 type rope struct {
 	pieces [][]byte

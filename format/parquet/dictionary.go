@@ -1,11 +1,10 @@
 package parquet
 
 import (
-	"encoding/binary"
-	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
-	"unsafe"
+
+	"github.com/hivepipe/hivepipe/internal/distinct"
 )
 
 // dictionary numbers the distinct values of a chunk in order of appearance.
@@ -13,23 +12,20 @@ type dictionary struct {
 	width  int // of a value, or 0 if it has a length prefix
 	count  int
 	values []byte // PLAIN: the dictionary page
-	keys   []byte // as key, unless values are 4 or 8 bytes and so their own keys
-	table  []byte // as uint32: an index plus one, by open addressing
-	limit  int    // the count at which table grows
 
-	// Seeds keep chosen input from colliding. The output does not depend on them.
-	seed     uint64
-	longSeed maphash.Seed
-}
-
-// key identifies a value of up to 16 bytes. Of a longer one it is a hash.
-type key struct {
-	a, b         uint64
-	length, from uint32
+	// Values of 4 or 8 bytes are their own keys in table. Others are in set, which then owns values.
+	set   distinct.Set
+	table []byte // as uint32: an index plus one, by open addressing
+	limit int    // the count at which table grows
+	seed  uint64 // keeps chosen input from colliding; the output does not depend on it
 }
 
 func newDictionary(width int) *dictionary {
-	return &dictionary{width: width, seed: rand.Uint64(), longSeed: maphash.MakeSeed()}
+	d := &dictionary{width: width, seed: rand.Uint64()}
+	if width == 0 {
+		d.set.Lead = 4
+	}
+	return d
 }
 
 func (d *dictionary) indexWidth() int { return max(1, bits.Len(uint(d.count-1))) }
@@ -39,16 +35,16 @@ func (d *dictionary) full() bool {
 }
 
 func (d *dictionary) free(a *arena) {
-	a.free(&d.values)
-	a.free(&d.keys)
-	a.free(&d.table)
+	if d.table != nil {
+		a.free(&d.values)
+		a.free(&d.table)
+	}
+	d.set.Free(a)
+	d.values = nil
 }
 
 // index puts the index of each PLAIN value in out. values must have slack.
 func (d *dictionary) index(a *arena, values []byte, out []uint32) {
-	if d.table == nil {
-		d.grow(a)
-	}
 	switch d.width {
 	case 4:
 		indexWords(d, a, view[uint32](values), out)
@@ -68,10 +64,6 @@ const golden = 0x9e3779b97f4a7c15
 
 func hashWord(v, seed uint64) uint64 { return mix(v^seed, golden) * golden >> 32 }
 
-func hashKey(a, b uint64, length uint32, seed uint64) uint64 {
-	return (mix(a^seed, b^bits.RotateLeft64(seed, 29)^golden) + uint64(length)) * golden >> 32
-}
-
 // grow rebuilds the table. A small one is kept sparse, because each collision
 // is a branch that cannot be predicted; a large one dense, to stay in the cache.
 func (d *dictionary) grow(a *arena) {
@@ -89,14 +81,10 @@ func (d *dictionary) grow(a *arena) {
 	table, mask := view[uint32](d.table), uint64(size-1)
 	for i := range d.count {
 		var slot uint64
-		switch d.width {
-		case 4:
+		if d.width == 4 {
 			slot = hashWord(uint64(view[uint32](d.values)[i]), d.seed)
-		case 8:
+		} else {
 			slot = hashWord(view[uint64](d.values)[i], d.seed)
-		default:
-			k := &view[key](d.keys)[i]
-			slot = hashKey(k.a, k.b, k.length, d.seed)
 		}
 		for table[slot&mask] != 0 {
 			slot++
@@ -116,6 +104,9 @@ func (d *dictionary) added(a *arena, slot *uint32) uint32 {
 }
 
 func indexWords[T uint32 | uint64](d *dictionary, a *arena, values []T, out []uint32) {
+	if d.table == nil {
+		d.grow(a)
+	}
 	for i := 0; i < len(values); i++ {
 		found, slot := findWords(view[uint32](d.table), view[T](d.values), d.seed, values[i:], out[i:])
 		if i += found; slot != nil {
@@ -145,57 +136,16 @@ func findWords[T uint32 | uint64](table []uint32, known []T, seed uint64, values
 	return len(values), nil
 }
 
-// keyMasks keep the first n bytes of two words.
-var keyMasks = func() (masks [17][2]uint64) {
-	for n := range masks {
-		masks[n] = [2]uint64{1<<(8*min(n, 8)) - 1, 1<<(8*max(n-8, 0)) - 1}
-	}
-	return masks
-}()
-
 func (d *dictionary) indexBytes(a *arena, values []byte, out []uint32) {
-	for position := 0; len(out) > 0; {
-		var missing key
-		var slot *uint32
-		if out, position, slot = d.findBytes(values, position, out, &missing); slot == nil {
-			return
+	var block [distinct.Block]distinct.Span
+	for position, width := 0, d.width; len(out) > 0; {
+		spans := block[:min(len(out), len(block))]
+		for i := range spans {
+			from, to := nextPlain(values, position, width)
+			spans[i], position = distinct.Span{From: uint32(from), To: uint32(to)}, to
 		}
-		from, to := nextPlain(values, position, d.width)
-		missing.from = uint32(len(d.values) + from - position)
-		copy(a.extend(&d.values, to-position), values[position:to])
-		view[key](a.extend(&d.keys, int(unsafe.Sizeof(missing))))[0] = missing
-		out[0] = d.added(a, slot)
-		out, position = out[1:], to
+		d.set.Index(a, values, spans, out)
+		out = out[len(spans):]
 	}
-}
-
-// findBytes is findWords for other widths. It returns what is left of out, and
-// the position and slot of the value that is missing.
-func (d *dictionary) findBytes(values []byte, position int, out []uint32, missing *key) ([]uint32, int, *uint32) {
-	table, keys := view[uint32](d.table), view[key](d.keys)
-	for i := range out {
-		from, to := nextPlain(values, position, d.width)
-		length := uint32(to - from)
-		head := (*[16]byte)(values[from : from+16])
-		masks := &keyMasks[min(length, 16)]
-		x, y := binary.LittleEndian.Uint64(head[:])&masks[0], binary.LittleEndian.Uint64(head[8:])&masks[1]
-		if length > 16 {
-			x = maphash.Bytes(d.longSeed, values[from:to])
-		}
-		for slot := hashKey(x, y, length, d.seed); ; slot++ {
-			entry := &table[slot&uint64(len(table)-1)]
-			if *entry == 0 {
-				*missing = key{a: x, b: y, length: length}
-				return out[i:], position, entry
-			}
-			k := &keys[*entry-1]
-			if (k.a^x)|(k.b^y)|uint64(k.length^length) == 0 &&
-				(length <= 16 || string(d.values[k.from:k.from+length]) == string(values[from:to])) {
-				out[i] = *entry - 1
-				break
-			}
-		}
-		position = to
-	}
-	return nil, position, nil
+	d.values, d.count = d.set.Values, d.set.Len()
 }

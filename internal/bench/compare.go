@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"time"
@@ -84,7 +85,7 @@ func (b *bench) compare() {
 			digests[w.topic.name] = digest(duck, job.Spec{Columns: w.topic.columns}, duckMessages(w.topic.file, w.topic.columns))
 		}
 		verify := func(s job.Spec) {
-			if got, want := digestOfTable(duck, s), digests[w.topic.name]; got != want {
+			if got, want := digest(duck, s, "written"), digests[w.topic.name]; got != want {
 				b.t.Fatalf("%s: the rows of %s have the digest %s, and the messages %s", w.name, s.Table, got, want)
 			}
 		}
@@ -132,8 +133,12 @@ func (b *bench) theirs(e *engine, name string, w, tiny workload, cores []int, ru
 	}
 	b.check(os.RemoveAll(warm.Location))
 	for _, n := range cores {
-		e.measure(b.prepare(tiny, job.SQL, n)) // Spark makes a new session for a new number of cores
-		fixed := e.measure(b.prepare(tiny, job.SQL, n))
+		var empty samples
+		for range 3 {
+			empty = append(empty, sample{usage: e.measure(b.prepare(tiny, job.SQL, n))})
+		}
+		fixed := usage{Wall: empty.median(wallTime), CPU: empty.median(cpuTime)}
+		log.Printf("%s/%s on %d: a job's start-up takes %.2f s of CPU in %.2f s", w.name, name, n, fixed.CPU, fixed.Wall)
 		for range runs {
 			s := b.prepare(w, job.SQL, n)
 			u := e.measure(s)

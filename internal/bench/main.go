@@ -169,6 +169,10 @@ func (b *bench) profile(name string) string {
 // create creates a job's table, and returns its directory.
 func (b *bench) create(s job.Spec, columns, keys string, properties map[string]string) string {
 	def := catalog.Table{Name: s.Table, Columns: catalog.MustParseSchema(columns), Format: storedAs(s.Stored), Properties: properties}
+	def.Format.Properties = map[string]string{} // Flink's Hive connector looks for the codec here
+	for _, key := range []string{"parquet.compression", "orc.compress"} {
+		def.Format.Properties[key] = cmp.Or(properties[key], "SNAPPY")
+	}
 	if keys != "" {
 		def.PartitionKeys = catalog.MustParseSchema(keys)
 	}

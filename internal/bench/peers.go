@@ -109,11 +109,3 @@ func digest(duck *engine, s job.Spec, rows string) string {
 	s.Statements = []string{fmt.Sprintf("SELECT count(*), sum(hash(%s, dt, hr)) FROM %s", list(catalog.MustParseSchema(s.Columns), `"%s"::%s`), rows)}
 	return duck.ask(s)
 }
-
-// digestOfTable is the digest of what a job wrote.
-func digestOfTable(duck *engine, s job.Spec) string {
-	if s.Stored == "orc" {
-		return digest(duck, s, "orc")
-	}
-	return digest(duck, s, fmt.Sprintf("read_parquet('%s/dt=*/hr=*/part*', hive_partitioning = true, hive_types_autocast = false)", s.Location))
-}

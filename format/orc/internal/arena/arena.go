@@ -64,6 +64,12 @@ func Free[T any](a *Arena, s *[]T) {
 	*s = nil
 }
 
+// Grow is the function of that name, for bytes. With Free it makes an arena a distinct.Memory.
+func (a *Arena) Grow(b []byte, n int) []byte { return Grow(a, b, n) }
+
+// Free is the function of that name, for bytes.
+func (a *Arena) Free(b []byte) { Free(a, &b) }
+
 // Release gives back every slice. The arena can be used again.
 func (a *Arena) Release() {
 	for _, buf := range a.owned {

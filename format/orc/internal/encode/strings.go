@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 	"github.com/hivepipe/hivepipe/internal/evolve"
 )
@@ -185,7 +186,7 @@ func (c *stringColumn) abandon(e *Encoder) {
 	d.replay(e, func() { c.mark(e) }, func(ids []uint32) {
 		lengths := e.work.ints[:len(ids)]
 		for i, id := range ids {
-			v := d.entries.at(int(id))
+			v := d.entries.At(int(id))
 			lengths[i] = int64(len(v))
 			c.data.write(e, v)
 		}
@@ -226,9 +227,10 @@ func (c *stringColumn) close(e *Encoder) (meta.Encoding, []labelled) {
 	d := c.dict
 	defer d.free(e)
 	order, ranks := d.sort(e)
+	defer arena.Free(&e.mem, &order)
 	gather([]span{{0, len(order)}}, func(at int, rows span) {
 		for i, k := range order[rows.from:rows.to] {
-			v := d.entries.at(int(k.id))
+			v := d.entries.At(int(k.id))
 			e.work.ints[at+i] = int64(len(v))
 			c.data.write(e, v)
 		}

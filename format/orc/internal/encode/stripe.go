@@ -14,6 +14,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/orc/internal/codec"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 	"github.com/hivepipe/hivepipe/format/orc/internal/rle"
+	"github.com/hivepipe/hivepipe/internal/distinct"
 )
 
 // Config says how to encode.
@@ -35,7 +36,7 @@ const step = 2 * rle.MaxRun
 type work struct {
 	rle         rle.Encoder
 	ints, extra [step]int64
-	ids         [step]uint32
+	values      [distinct.Block]distinct.Span
 	bytes       [step * maxVarint]byte
 	runs, chunk []byte
 	spans       []span // a stack, with a frame for each level of nesting
