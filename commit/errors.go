@@ -6,6 +6,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/journal"
+	"github.com/hivepipe/hivepipe/internal/retry"
 	"github.com/hivepipe/hivepipe/source"
 	"github.com/hivepipe/hivepipe/storage"
 )
@@ -44,11 +45,4 @@ type policyError struct{ error }
 
 func (e *policyError) Unwrap() error { return e.error }
 
-// worse returns the error that the caller most needs to see: a lasting one
-// before a transient one.
-func worse(a, b error) error {
-	if a == nil || b != nil && Transient(a) && !Transient(b) {
-		return b
-	}
-	return a
-}
+func worse(a, b error) error { return retry.Worse(a, b, Transient) }

@@ -7,10 +7,10 @@ import (
 	"net"
 	"os"
 	"slices"
-	"sync"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/catalog/internal/wire"
+	"github.com/hivepipe/hivepipe/internal/failover"
 )
 
 // maxConnections bounds the calls under way. Each holds one of the server's threads.
@@ -26,15 +26,11 @@ var (
 type client struct {
 	dialer *dialer
 	slots  chan struct{}
-
-	mu      sync.Mutex
-	current int     // the server to try first
-	idle    []*conn // all to the current server, the freshest last
-	closed  bool
+	pool   *failover.Pool[*conn]
 }
 
 func newClient(d *dialer) *client {
-	return &client{dialer: d, slots: make(chan struct{}, maxConnections)}
+	return &client{dialer: d, slots: make(chan struct{}, maxConnections), pool: failover.NewPool((*conn).close)}
 }
 
 // call sends the first of the equivalent requests that the server knows, and
@@ -52,11 +48,13 @@ func (c *client) call(ctx context.Context, requests ...request) (wire.Struct, er
 		return nil, ctx.Err()
 	}
 	writes := slices.ContainsFunc(requests, func(r request) bool { return r.writes })
-	server, cn, err := c.take()
-	if err != nil {
-		return nil, err
+	server, open := c.pool.Current()
+	if !open {
+		return nil, errClosed
 	}
+	cn := c.pool.Take(server)
 	var failures []error
+	var err error
 	for len(failures) < len(c.dialer.addrs) {
 		var reply wire.Struct
 		reused := cn != nil
@@ -65,7 +63,7 @@ func (c *client) call(ctx context.Context, requests ...request) (wire.Struct, er
 		}
 		if cn != nil {
 			if reply, err = cn.call(ctx, requests); !cn.broken {
-				c.put(cn)
+				c.pool.Put(server, cn)
 				return reply, err
 			}
 			cn.close()
@@ -77,11 +75,11 @@ func (c *client) call(ctx context.Context, requests ...request) (wire.Struct, er
 		err = fmt.Errorf("%s: %w", c.dialer.addrs[server], err)
 		// A connection that lay idle may have been dropped by a server that is well.
 		if reused && !errors.Is(err, os.ErrDeadlineExceeded) {
-			c.leave(server, server)
+			c.pool.Leave(server, server)
 		} else {
 			failures = append(failures, err)
 			next := (server + 1) % len(c.dialer.addrs)
-			c.leave(server, next)
+			c.pool.Leave(server, next)
 			server = next
 		}
 		if writes && errors.Is(err, errLost) {
@@ -95,54 +93,8 @@ func (c *client) call(ctx context.Context, requests ...request) (wire.Struct, er
 	return nil, err
 }
 
-// take returns the server to try first, and an idle connection to it if there is one.
-func (c *client) take() (server int, cn *conn, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return 0, nil, errClosed
-	}
-	if n := len(c.idle); n > 0 {
-		cn, c.idle = c.idle[n-1], c.idle[:n-1]
-	}
-	return c.current, cn, nil
-}
-
-func (c *client) put(cn *conn) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed || cn.server != c.current {
-		cn.close()
-	} else {
-		c.idle = append(c.idle, cn)
-	}
-}
-
-// leave drops the idle connections to a server that failed, and makes next the
-// current one, unless another call has moved on already.
-func (c *client) leave(failed, next int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.current == failed {
-		c.current = next
-		c.closeIdle()
-	}
-}
-
-func (c *client) closeIdle() {
-	for _, cn := range c.idle {
-		cn.close()
-	}
-	c.idle = nil
-}
-
 // close lets the calls under way finish, and refuses new ones.
-func (c *client) close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.closed = true
-	c.closeIdle()
-}
+func (c *client) close() { c.pool.Close() }
 
 // write sends a request that changes something. If the reply is lost it asks
 // applied whether the change was made, and if not sends it once more. A nil

@@ -98,7 +98,9 @@ func TestACallEndsWithItsContextOrItsTimeout(t *testing.T) {
 
 	_, err = c.Databases(t.Context())
 	OK(t, err)
-	c.client.idle[0].timeout = time.Millisecond
+	idle := c.client.pool.Take(0)
+	idle.timeout = time.Millisecond
+	c.client.pool.Put(0, idle)
 	s.once(getAllDatabases, func(func()) wire.Struct { <-release; return nil })
 	_, err = c.Databases(t.Context())
 	Wraps(t, err, catalog.ErrUnavailable)

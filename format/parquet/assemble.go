@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var errLevels = damaged("the levels of its fields disagree")
@@ -97,7 +98,7 @@ func (d *decoding) shape(p *part, offsets *[]byte) (defs []uint8, elements int, 
 	if err != nil {
 		return nil, 0, err
 	}
-	count, elements := findLists(d.bytes, view[int32](room), l.defs, l.reps, p.levels)
+	count, elements := findLists(d.bytes, nocopy.Slice[int32](room), l.defs, l.reps, p.levels)
 	*offsets = room[:4*count+4]
 	return d.bytes[:count], elements, nil
 }
@@ -141,7 +142,7 @@ func (l *leafReader) spread(valid []byte, count, nulls int) ([]*[]byte, error) {
 		}
 		clear(valid[len(valid) : len(valid)+8])
 		if l.convert == nil {
-			spreadOffsets(view[int32](spread), view[int32](l.values), valid)
+			spreadOffsets(nocopy.Slice[int32](spread), nocopy.Slice[int32](l.values), valid)
 		} else {
 			byWidth[l.width].scatter(spread, l.values, valid)
 		}

@@ -3,7 +3,6 @@ package parquet
 import (
 	"io"
 	"math/bits"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
 )
@@ -97,13 +96,6 @@ func (r *rope) free(a *arena) {
 	*r = rope{}
 }
 
-// view reinterprets bytes as values. Parquet and Arrow are both little-endian,
-// as is every platform that hivepipe supports.
-func view[T any](b []byte) []T {
-	var zero T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero)))
-}
-
 // resize returns n arbitrary elements, in s if they fit.
 func resize[T any](s []T, n int) []T {
 	if n > cap(s) {
@@ -129,10 +121,4 @@ func (a *arena) hand(b *[]byte) *memory.Buffer {
 	buffer.ResizeNoShrink(len(*b))
 	*b = nil
 	return buffer
-}
-
-// bytesOf is the reverse of view.
-func bytesOf[T any](values []T) []byte {
-	var zero T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(zero)))
 }

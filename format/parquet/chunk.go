@@ -9,6 +9,7 @@ import (
 	meta "github.com/xitongsys/parquet-go/parquet"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 const (
@@ -152,7 +153,7 @@ func orBits(dst []byte, to int, src []byte, from, count int) {
 // drain replaces the waiting values by their indices.
 func (c *chunk) drain(a *arena) {
 	waiting := c.valueCount - len(c.indices)/4
-	c.dictionary.index(a, c.values, view[uint32](a.extend(&c.indices, 4*waiting)))
+	c.dictionary.index(a, c.values, nocopy.Slice[uint32](a.extend(&c.indices, 4*waiting)))
 	c.values = c.values[:0]
 }
 
@@ -164,7 +165,7 @@ func (c *chunk) decide(s *workspace) {
 		return
 	}
 	d := newDictionary(int(c.width))
-	d.index(&s.arena, c.values, view[uint32](s.extend(&c.indices, 4*c.valueCount)))
+	d.index(&s.arena, c.values, nocopy.Slice[uint32](s.extend(&c.indices, 4*c.valueCount)))
 	const pageHeader = 24
 	if pageHeader+len(d.values)+c.valueCount*d.indexWidth()/8 >= len(c.values) {
 		d.free(&s.arena)
@@ -204,7 +205,7 @@ func (s *workspace) repeats(c *chunk) bool {
 	s.sample = append(s.sample, make([]byte, slack)...)
 	d := newDictionary(width)
 	defer d.free(&s.arena)
-	d.index(&s.arena, s.sample[:size], view[uint32](s.extend(&c.indices, 4*count)))
+	d.index(&s.arena, s.sample[:size], nocopy.Slice[uint32](s.extend(&c.indices, 4*count)))
 	s.free(&c.indices)
 	return count-d.count >= count/64
 }
@@ -233,7 +234,7 @@ func (c *chunk) endPage(s *workspace) error {
 	case c.mode == indexed:
 		encoding = meta.Encoding_PLAIN_DICTIONARY
 		width := c.dictionary.indexWidth()
-		body = appendHybrid(append(body, byte(width)), view[uint32](c.indices), width)
+		body = appendHybrid(append(body, byte(width)), nocopy.Slice[uint32](c.indices), width)
 		c.done.indexedPages++
 	case c.node.typ.Kind == catalog.Boolean:
 		body = appendBits(body, c.values, 1)

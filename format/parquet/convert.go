@@ -9,6 +9,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/calendar"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // converter turns PLAIN values into as many of Arrow's as fill dst. It returns
@@ -39,36 +40,36 @@ func newConverter(in *input, f *field, zone *time.Location) (converter, int, err
 	case kind == catalog.Decimal && stored == meta.Type_INT64:
 		return readWordDecimals[int64], 16, nil
 	case kind == catalog.Decimal:
-		return func(dst, src []byte) int { return readDecimals(view[decimal128.Num](dst), src, width) }, 16, nil
+		return func(dst, src []byte) int { return readDecimals(nocopy.Slice[decimal128.Num](dst), src, width) }, 16, nil
 	case stored == meta.Type_INT96:
 		c, err := in.int96Clock(zone)
 		return c.readInt96, 16, err
 	case kind == catalog.Timestamp:
 		c, unit := in.int64Clock(logical.TIMESTAMP, zone), timeUnit(logical.TIMESTAMP)
-		return func(dst, src []byte) int { return c.readInt64(view[catalog.DateTime](dst), src, unit) }, 16, nil
+		return func(dst, src []byte) int { return c.readInt64(nocopy.Slice[catalog.DateTime](dst), src, unit) }, 16, nil
 	}
 	return func(dst, src []byte) int { return copy(dst, src) }, width, nil
 }
 
 func castWords[To integer, From int32 | uint32](dst, src []byte) int {
-	out := view[To](dst)
-	for i, v := range view[From](src)[:len(out)] {
+	out := nocopy.Slice[To](dst)
+	for i, v := range nocopy.Slice[From](src)[:len(out)] {
 		out[i] = To(v)
 	}
 	return 4 * len(out)
 }
 
 func readHybridDates(dst, src []byte) int {
-	out := view[int32](dst)
-	for i, day := range view[int32](src)[:len(out)] {
+	out := nocopy.Slice[int32](dst)
+	for i, day := range nocopy.Slice[int32](src)[:len(out)] {
 		out[i] = int32(calendar.FromHybrid(int64(day)))
 	}
 	return len(dst)
 }
 
 func readWordDecimals[From int32 | int64 | uint64](dst, src []byte) int {
-	out := view[decimal128.Num](dst)
-	for i, v := range view[From](src)[:len(out)] {
+	out := nocopy.Slice[decimal128.Num](dst)
+	for i, v := range nocopy.Slice[From](src)[:len(out)] {
 		out[i] = decimal128.New(int64(v>>16>>16>>16>>16), uint64(v)) // the sign, if From has one
 	}
 	return len(out) * binary.Size(From(0))
@@ -106,8 +107,8 @@ func readDecimals(out []decimal128.Num, src []byte, width int) int {
 }
 
 func (c clock) readInt96(dst, src []byte) int {
-	out := view[catalog.DateTime](dst)
-	in := view[[3]uint32](src)[:len(out)]
+	out := nocopy.Slice[catalog.DateTime](dst)
+	in := nocopy.Slice[[3]uint32](src)[:len(out)]
 	for i := range out {
 		v := &in[i]
 		second, nanos := calendar.Divide(int64(v[0])|int64(v[1])<<32, 1e9)
@@ -118,7 +119,7 @@ func (c clock) readInt96(dst, src []byte) int {
 }
 
 func (c clock) readInt64(out []catalog.DateTime, src []byte, unit time.Duration) int {
-	for i, v := range view[int64](src)[:len(out)] {
+	for i, v := range nocopy.Slice[int64](src)[:len(out)] {
 		var second, rest int64
 		switch unit { // dividing by a constant is many times faster
 		case time.Millisecond:

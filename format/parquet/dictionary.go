@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/hivepipe/hivepipe/internal/distinct"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // dictionary numbers the distinct values of a chunk in order of appearance.
@@ -47,9 +48,9 @@ func (d *dictionary) free(a *arena) {
 func (d *dictionary) index(a *arena, values []byte, out []uint32) {
 	switch d.width {
 	case 4:
-		indexWords(d, a, view[uint32](values), out)
+		indexWords(d, a, nocopy.Slice[uint32](values), out)
 	case 8:
-		indexWords(d, a, view[uint64](values), out)
+		indexWords(d, a, nocopy.Slice[uint64](values), out)
 	default:
 		d.indexBytes(a, values[:cap(values)], out)
 	}
@@ -78,13 +79,13 @@ func (d *dictionary) grow(a *arena) {
 	a.free(&d.table)
 	d.table = a.allocate(4 * size)
 	clear(d.table)
-	table, mask := view[uint32](d.table), uint64(size-1)
+	table, mask := nocopy.Slice[uint32](d.table), uint64(size-1)
 	for i := range d.count {
 		var slot uint64
 		if d.width == 4 {
-			slot = hashWord(uint64(view[uint32](d.values)[i]), d.seed)
+			slot = hashWord(uint64(nocopy.Slice[uint32](d.values)[i]), d.seed)
 		} else {
-			slot = hashWord(view[uint64](d.values)[i], d.seed)
+			slot = hashWord(nocopy.Slice[uint64](d.values)[i], d.seed)
 		}
 		for table[slot&mask] != 0 {
 			slot++
@@ -108,9 +109,9 @@ func indexWords[T uint32 | uint64](d *dictionary, a *arena, values []T, out []ui
 		d.grow(a)
 	}
 	for i := 0; i < len(values); i++ {
-		found, slot := findWords(view[uint32](d.table), view[T](d.values), d.seed, values[i:], out[i:])
+		found, slot := findWords(nocopy.Slice[uint32](d.table), nocopy.Slice[T](d.values), d.seed, values[i:], out[i:])
 		if i += found; slot != nil {
-			view[T](a.extend(&d.values, d.width))[0] = values[i]
+			nocopy.Slice[T](a.extend(&d.values, d.width))[0] = values[i]
 			out[i] = d.added(a, slot)
 		}
 	}

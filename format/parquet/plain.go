@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // appendPlain adds the values of the live slots to c.values in the PLAIN
@@ -26,21 +27,21 @@ func (c *chunk) appendPlain(s *workspace, data arrow.ArrayData, in *slots) error
 			dst[i] = src[position>>3] >> (position & 7) & 1
 		}
 	case catalog.TinyInt:
-		gather(view[int32](dst), view[int8](src)[in.base:], in.at)
+		gather(nocopy.Slice[int32](dst), nocopy.Slice[int8](src)[in.base:], in.at)
 	case catalog.SmallInt:
-		gather(view[int32](dst), view[int16](src)[in.base:], in.at)
+		gather(nocopy.Slice[int32](dst), nocopy.Slice[int16](src)[in.base:], in.at)
 	case catalog.Timestamp:
-		putInt96(view[[3]uint32](dst), view[catalog.DateTime](src)[in.base:], in.at, s.zone)
+		putInt96(nocopy.Slice[[3]uint32](dst), nocopy.Slice[catalog.DateTime](src)[in.base:], in.at, s.zone)
 	case catalog.Decimal:
-		return putDecimals(dst, view[decimal128.Num](src)[in.base:], in.at, c.node.typ)
+		return putDecimals(dst, nocopy.Slice[decimal128.Num](src)[in.base:], in.at, c.node.typ)
 	default:
 		switch {
 		case in.dense():
 			copy(dst, src[(in.base+int(in.at[0]))*int(c.width):])
 		case c.width == 4:
-			gather(view[int32](dst), view[int32](src)[in.base:], in.at)
+			gather(nocopy.Slice[int32](dst), nocopy.Slice[int32](src)[in.base:], in.at)
 		default:
-			gather(view[int64](dst), view[int64](src)[in.base:], in.at)
+			gather(nocopy.Slice[int64](dst), nocopy.Slice[int64](src)[in.base:], in.at)
 		}
 	}
 	return nil

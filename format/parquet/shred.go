@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // live stands for the definition level of a slot in which nothing is NULL or
@@ -77,7 +78,7 @@ func entries(n *node, data arrow.ArrayData) ([]arrow.ArrayData, int) {
 	return data.Children(), 0
 }
 
-func offsetsOf(data arrow.ArrayData) []int32 { return view[int32](data.Buffers()[1].Bytes()) }
+func offsetsOf(data arrow.ArrayData) []int32 { return nocopy.Slice[int32](data.Buffers()[1].Bytes()) }
 
 // weigh returns about how many bytes the largest leaf under n has in a range of rows.
 func weigh(n *node, data arrow.ArrayData, from, to int) int {

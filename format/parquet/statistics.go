@@ -9,6 +9,7 @@ import (
 	meta "github.com/xitongsys/parquet-go/parquet"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // maxBoundBytes keeps long strings out of footers.
@@ -43,12 +44,12 @@ func (b *bounds) add(c *chunk, values []byte) {
 }
 
 func addNumbers[T uint8 | int32 | int64 | float32 | float64](b *bounds, plain []byte) {
-	values := view[T](plain)
+	values := nocopy.Slice[T](plain)
 	if b.low == nil {
 		width := len(plain) / len(values)
 		b.low, b.high = slices.Clone(plain[:width]), slices.Clone(plain[:width])
 	}
-	low, high := view[T](b.low)[0], view[T](b.high)[0]
+	low, high := nocopy.Slice[T](b.low)[0], nocopy.Slice[T](b.high)[0]
 	for _, v := range values {
 		if v >= low && v <= high {
 			continue
@@ -70,7 +71,7 @@ func addNumbers[T uint8 | int32 | int64 | float32 | float64](b *bounds, plain []
 	if high == 0 {
 		high = 0
 	}
-	view[T](b.low)[0], view[T](b.high)[0] = low, high
+	nocopy.Slice[T](b.low)[0], nocopy.Slice[T](b.high)[0] = low, high
 }
 
 // addBytes orders strings by their unsigned bytes, and decimals, which have a

@@ -10,6 +10,8 @@ import (
 	arrowparquet "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	meta "github.com/xitongsys/parquet-go/parquet"
+
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // maxTranscodedValues bounds a page for which Arrow keeps a length per value.
@@ -89,15 +91,15 @@ func (t *transcoder) next(n, width int) (plain []byte, err error) {
 	}
 	switch c := t.column.(type) {
 	case *file.BooleanColumnChunkReader:
-		_, got, err = c.ReadBatchInPage(int64(n), view[bool](t.plain), nil, nil)
+		_, got, err = c.ReadBatchInPage(int64(n), nocopy.Slice[bool](t.plain), nil, nil)
 	case *file.Int32ColumnChunkReader:
-		_, got, err = c.ReadBatchInPage(int64(n), view[int32](t.plain), nil, nil)
+		_, got, err = c.ReadBatchInPage(int64(n), nocopy.Slice[int32](t.plain), nil, nil)
 	case *file.Int64ColumnChunkReader:
-		_, got, err = c.ReadBatchInPage(int64(n), view[int64](t.plain), nil, nil)
+		_, got, err = c.ReadBatchInPage(int64(n), nocopy.Slice[int64](t.plain), nil, nil)
 	case *file.Float32ColumnChunkReader:
-		_, got, err = c.ReadBatchInPage(int64(n), view[float32](t.plain), nil, nil)
+		_, got, err = c.ReadBatchInPage(int64(n), nocopy.Slice[float32](t.plain), nil, nil)
 	case *file.Float64ColumnChunkReader:
-		_, got, err = c.ReadBatchInPage(int64(n), view[float64](t.plain), nil, nil)
+		_, got, err = c.ReadBatchInPage(int64(n), nocopy.Slice[float64](t.plain), nil, nil)
 	case *file.FixedLenByteArrayColumnChunkReader:
 		t.fixed, t.plain = resize(t.fixed, n), t.plain[:0]
 		clear(t.fixed)

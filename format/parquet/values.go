@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	meta "github.com/xitongsys/parquet-go/parquet"
+
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var errValues = damaged("a page's values are cut short or malformed")
@@ -29,7 +31,7 @@ func (l *leafReader) readPlain(n int) error {
 	}
 	if l.convert == nil {
 		l.scratch = resize(l.scratch, 2*n)
-		spans := view[span](bytesOf(l.scratch))
+		spans := nocopy.Slice[span](nocopy.Bytes(l.scratch))
 		used := findSpans(spans, l.plain, l.stored)
 		if used < 0 {
 			return errValues
@@ -71,7 +73,7 @@ func (l *leafReader) appendText(page []byte, spans []span, indices []uint32) err
 	}
 	if indices != nil {
 		l.bytes = resize(l.bytes, 8*len(indices))
-		picked := view[span](l.bytes)
+		picked := nocopy.Slice[span](l.bytes)
 		if !lookUp(picked, spans, indices) {
 			return errValues
 		}
@@ -82,7 +84,7 @@ func (l *leafReader) appendText(page []byte, spans []span, indices []uint32) err
 		return err
 	}
 	start := len(l.text)
-	offsets, end := view[int32](room)[:len(spans)], start
+	offsets, end := nocopy.Slice[int32](room)[:len(spans)], start
 	for i, s := range spans {
 		end += int(s.length)
 		offsets[i] = int32(end)
@@ -104,7 +106,7 @@ func (l *leafReader) appendShortText(page []byte, spans []span, indices []uint32
 	if _, err := l.grow(&l.text, len(indices)*int(l.longest)); err != nil {
 		return err
 	}
-	if end = packShort(view[int32](room), l.text[:cap(l.text)], end, page, spans, indices, l.longest > 16); end < 0 {
+	if end = packShort(nocopy.Slice[int32](room), l.text[:cap(l.text)], end, page, spans, indices, l.longest > 16); end < 0 {
 		return errValues
 	}
 	l.text = l.text[:end]
@@ -173,11 +175,11 @@ func (l *leafReader) readDictionary(header *meta.DictionaryPageHeader, page []by
 	spans, err := l.pages.grow(&l.spans, 8*entries)
 	if err != nil {
 		return err
-	} else if findSpans(view[span](spans), kept, l.stored) < 0 {
+	} else if findSpans(nocopy.Slice[span](spans), kept, l.stored) < 0 {
 		return errValues
 	}
 	l.longest = 0
-	for _, s := range view[span](spans) {
+	for _, s := range nocopy.Slice[span](spans) {
 		l.longest = max(l.longest, s.length)
 	}
 	return nil
@@ -189,7 +191,7 @@ func (l *leafReader) readIndexed(n int) error {
 		return errValues
 	}
 	if l.convert == nil {
-		return l.appendText(l.dictionary, view[span](l.spans), l.scratch)
+		return l.appendText(l.dictionary, nocopy.Slice[span](l.spans), l.scratch)
 	}
 	out, err := l.grow(&l.values, n*l.width)
 	if err == nil && !byWidth[l.width].lookUp(out, l.dictionary, l.scratch) {
@@ -222,8 +224,8 @@ var byWidth = [...]loops{
 func loopsOf[T any]() loops {
 	return loops{
 		lookUp: func(out, dictionary []byte, indices []uint32) bool {
-			return lookUp(view[T](out), view[T](dictionary), indices)
+			return lookUp(nocopy.Slice[T](out), nocopy.Slice[T](dictionary), indices)
 		},
-		scatter: func(out, values, valid []byte) { scatter(view[T](out), view[T](values), valid) },
+		scatter: func(out, values, valid []byte) { scatter(nocopy.Slice[T](out), nocopy.Slice[T](values), valid) },
 	}
 }

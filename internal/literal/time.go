@@ -17,12 +17,6 @@ const (
 	secondsPerDay = 24 * 60 * 60
 )
 
-// ParseDate is [Parser.Date] in UTC.
-func ParseDate(text []byte) (int32, error) {
-	var p Parser
-	return p.Date(text)
-}
-
 // ParseTimestamp is [Parser.Timestamp] in UTC.
 func ParseTimestamp(text []byte) (catalog.DateTime, error) {
 	var p Parser

@@ -73,3 +73,12 @@ func sleep(ctx context.Context, d time.Duration) error {
 	}
 	return ctx.Err()
 }
+
+// Worse returns the error that a caller most needs to see: a lasting one before
+// a retryable one, and otherwise the first.
+func Worse(a, b error, retryable func(error) bool) error {
+	if a == nil || b != nil && retryable(a) && !retryable(b) {
+		return b
+	}
+	return a
+}

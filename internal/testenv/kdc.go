@@ -71,13 +71,6 @@ func (k *KDC) command(t T, program string, args ...string) Command {
 	return c
 }
 
-// Restart kills the KDC if it is running, starts it again, and waits until it is ready.
-func (k *KDC) Restart() {
-	k.t.Helper()
-	k.Process.Restart()
-	k.WaitPort(k.port)
-}
-
 // Principal is a user or service, with a keytab.
 type Principal struct {
 	Name   string // with the realm

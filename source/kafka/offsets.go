@@ -10,6 +10,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/hivepipe/hivepipe/internal/retry"
 	"github.com/hivepipe/hivepipe/source"
 )
 
@@ -53,13 +54,7 @@ func (c *cluster) listOffsets(ctx context.Context, l layout, level isolation, as
 	return offsets, err
 }
 
-// worse returns the error that says most: a fatal one, else the first.
-func worse(a, b error) error {
-	if a == nil || b != nil && transient(a) && !transient(b) {
-		return b
-	}
-	return a
-}
+func worse(a, b error) error { return retry.Worse(a, b, transient) }
 
 func (c *cluster) askLeaders(ctx context.Context, l layout, level isolation, asks map[partitionID]int64) (map[partitionID]int64, error) {
 	var failure error

@@ -20,6 +20,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/hivepipe/hivepipe/internal/failover"
 	"github.com/hivepipe/hivepipe/storage"
 )
 
@@ -46,7 +47,7 @@ func (f *FS) Close() error {
 	defer f.mu.Unlock()
 	f.closed = true
 	for _, s := range f.services {
-		s.close()
+		s.pool.Close()
 	}
 	return nil
 }
@@ -74,7 +75,7 @@ func (f *FS) resolve(location string) (*service, string, error) {
 	}
 	s := f.services[l.Authority]
 	if s == nil {
-		s = &service{settings: conf, slots: make(chan struct{}, maxConns)}
+		s = &service{settings: conf, slots: make(chan struct{}, maxConns), pool: failover.NewPool((*conn).close)}
 		if s.addresses, s.principal, err = conf.nameNodes(l.Authority); err != nil {
 			return nil, "", err
 		}

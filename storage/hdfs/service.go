@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"sync"
 	"time"
 
+	"github.com/hivepipe/hivepipe/internal/failover"
 	"github.com/hivepipe/hivepipe/internal/retry"
 )
 
@@ -21,11 +21,7 @@ type service struct {
 	principal string
 	lost      lostNodes
 	slots     chan struct{}
-
-	mu     sync.Mutex
-	active int     // the address to try first
-	idle   []*conn // all to that address
-	closed bool
+	pool      *failover.Pool[*conn]
 }
 
 // call sends a request until a NameNode settles it, or the timeout passes.
@@ -39,9 +35,7 @@ func (s *service) call(ctx context.Context, request packet) (packet, error) {
 	backoff := retry.Backoff{Min: 20 * time.Millisecond, Max: 2 * time.Second}
 	failures := make([]error, len(s.addresses))
 	for round := 1; limited.Err() == nil; round++ {
-		s.mu.Lock()
-		at := s.active
-		s.mu.Unlock()
+		at, _ := s.pool.Current()
 		reply, err := s.try(limited, at, request)
 		if err == nil {
 			e := reply.exception()
@@ -90,7 +84,7 @@ func (s *service) try(ctx context.Context, at int, request packet) (packet, erro
 	ctx, cancel := context.WithTimeout(ctx, s.timeout/time.Duration(len(s.addresses)+1))
 	defer cancel()
 	// A NameNode closes idle connections, which is no reason to leave it.
-	if c := s.take(at); c != nil {
+	if c := s.pool.Take(at); c != nil {
 		if reply, err := s.use(ctx, at, c, request); err == nil || ctx.Err() != nil {
 			return reply, err
 		}
@@ -105,45 +99,13 @@ func (s *service) try(ctx context.Context, at int, request packet) (packet, erro
 // use makes a call on c, and then keeps c or closes it.
 func (s *service) use(ctx context.Context, at int, c *conn, request packet) (packet, error) {
 	reply, err := c.call(ctx, request)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err == nil && at == s.active && !s.closed {
-		s.idle = append(s.idle, c)
+	if err == nil {
+		s.pool.Put(at, c)
 	} else {
 		c.close()
 	}
 	return reply, err
 }
 
-func (s *service) take(at int) (c *conn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if last := len(s.idle) - 1; last >= 0 && at == s.active {
-		c, s.idle = s.idle[last], s.idle[:last]
-	}
-	return c
-}
-
 // leave turns to the next NameNode, unless another call already has.
-func (s *service) leave(at int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if at == s.active {
-		s.active = (at + 1) % len(s.addresses)
-		s.dropIdle()
-	}
-}
-
-func (s *service) close() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.closed = true
-	s.dropIdle()
-}
-
-func (s *service) dropIdle() {
-	for _, c := range s.idle {
-		c.close()
-	}
-	s.idle = nil
-}
+func (s *service) leave(at int) { s.pool.Leave(at, (at+1)%len(s.addresses)) }

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,6 +11,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // span is a run of an array's rows. ORC stores nothing for a NULL, nor for
@@ -193,8 +193,7 @@ func view[T any](data *array.Data, buffer int) []T {
 	if data.Buffers()[buffer] == nil {
 		return nil
 	}
-	b := data.Buffers()[buffer].Bytes()
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), uintptr(len(b))/unsafe.Sizeof(*new(T)))
+	return nocopy.Slice[T](data.Buffers()[buffer].Bytes())
 }
 
 // gather has fill put the rows of spans at successive places in some scratch

@@ -3,7 +3,6 @@ package encode
 import (
 	"encoding/binary"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
@@ -11,6 +10,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 	"github.com/hivepipe/hivepipe/internal/evolve"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // texts is a list of strings, laid out as in Arrow.
@@ -20,9 +20,6 @@ type texts struct {
 }
 
 func (t *texts) at(i int) []byte { return t.bytes[t.offsets[i]:t.offsets[i+1]] }
-
-// borrow returns a string that is valid while b is unchanged.
-func borrow(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
 // prefix returns the first eight bytes of b, padded with zeros. Where two
 // prefixes differ, they order their strings.
@@ -64,11 +61,11 @@ func (t *textStats) add(bytes []byte, offsets []int32) {
 		if p > t.loPrefix && p < t.hiPrefix {
 			continue
 		}
-		if !t.seen || p < t.loPrefix || p == t.loPrefix && borrow(v) < t.lo {
-			t.lo, t.loPrefix, t.loMoved = borrow(v), p, true
+		if !t.seen || p < t.loPrefix || p == t.loPrefix && nocopy.String(v) < t.lo {
+			t.lo, t.loPrefix, t.loMoved = nocopy.String(v), p, true
 		}
-		if !t.seen || p > t.hiPrefix || p == t.hiPrefix && borrow(v) > t.hi {
-			t.hi, t.hiPrefix, t.hiMoved = borrow(v), p, true
+		if !t.seen || p > t.hiPrefix || p == t.hiPrefix && nocopy.String(v) > t.hi {
+			t.hi, t.hiPrefix, t.hiMoved = nocopy.String(v), p, true
 		}
 		t.seen = true
 	}
