@@ -1,3 +1,5 @@
+//go:build linux
+
 package sql_test
 
 import (
@@ -8,6 +10,7 @@ import (
 
 	"github.com/hivepipe/hivepipe"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
+	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/partition"
 	kafkasource "github.com/hivepipe/hivepipe/source/kafka"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
@@ -29,12 +32,11 @@ func BenchmarkMainJob(b *testing.B) {
 	r.run("CREATE TABLE src (" + columns + ", ts TIMESTAMP(3) METADATA FROM 'timestamp', WATERMARK FOR ts AS ts - INTERVAL '5' SECOND)" + kafka("gates", bounded))
 	measure := func(name string, run func() error) {
 		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
+			testenv.Measure(b, records, func() {
 				r.run("DROP TABLE IF EXISTS t; CREATE TABLE t (" + columns + ") PARTITIONED BY (dt STRING, hr STRING) STORED AS PARQUET" +
 					" TBLPROPERTIES ('partition.time-extractor.timestamp-pattern' = '$dt $hr:00:00')")
 				OK(b, run())
-			}
-			b.ReportMetric(float64(b.Elapsed())/float64(b.N*records), "ns/record")
+			})
 		})
 	}
 	measure("builder", func() error {
@@ -57,10 +59,7 @@ func BenchmarkLongScripts(b *testing.B) {
 			b.Run(fmt.Sprint(c[0], "/", n), func(b *testing.B) {
 				r := newRig(b)
 				r.run("CREATE TABLE t (a INT, s STRING)")
-				for b.Loop() {
-					OK(b, r.Exec(b.Context(), c[1]))
-				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/part")
+				testenv.Measure(b, n, func() { OK(b, r.Exec(b.Context(), c[1])) })
 			})
 		}
 	}

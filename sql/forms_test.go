@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
 
@@ -21,7 +22,7 @@ var forms = map[string]func(r *rig){
 		equal(r, []bool{r.marked("readings", "dt=2024-03-01/hr=23"), r.marked("readings", "dt=2024-03-02/hr=00")}, []bool{true, false})
 
 		// A row that the view drops still moves the watermark.
-		check(r, r.client.Produce(r.Context(), "meters", at("2024-03-01 17:00:11", `{"meterId":"heartbeat"}`)))
+		OK(r, r.client.Produce(r.Context(), "meters", at("2024-03-01 17:00:11", `{"meterId":"heartbeat"}`)))
 		r.flush(job)
 		stop()
 		other.want("SELECT meterid, kwh FROM readings WHERE dt > '2024-03-01'", "m1|2.0")
@@ -45,9 +46,9 @@ var forms = map[string]func(r *rig){
 		r.topic("sales", kafkatest.Values(`{"seat":1,"sold":"2024-05-01 20:00:00"}`, `{"seat":2,"sold":"2024-05-02 20:00:00.25"}`)...)
 		var got [][]string
 		for result, err := range r.Run(r.Context(), r.fill(r.file("testdata/follow.sql"))) {
-			check(r, err)
+			OK(r, err)
 			for row, err := range result.Text() {
-				check(r, err)
+				OK(r, err)
 				if got = append(got, row); len(row) == 3 && row[0] == "2" {
 					r.anew().run("INSERT INTO cinema.tickets PARTITION (dt = '2024-05-03') VALUES (3, NULL)")
 				}

@@ -111,9 +111,9 @@ func TestCancellingTakesALastCheckpoint(t *testing.T) {
 	r.topic("in", kafkatest.Values(`{"n":1}`)...)
 	r.run(twoTables)
 	pipeline, err := r.Pipeline(t.Context(), "INSERT INTO odd SELECT * FROM src")
-	check(t, err)
+	OK(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	check(t, pipeline.Transform(transform.FilterRows(func(context.Context, struct{ N int }) (bool, error) {
+	OK(t, pipeline.Transform(transform.FilterRows(func(context.Context, struct{ N int }) (bool, error) {
 		cancel()
 		return true, nil
 	})).Run(ctx))

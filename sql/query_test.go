@@ -74,6 +74,13 @@ func TestQueries(t *testing.T) {
 	equal(t, result.Schema().Names(), []string{"id", "id0", "EXPR$2", "street"})
 }
 
+func TestDateFormatByRunsEqualsDateFormatByRows(t *testing.T) {
+	newRig(t).want(`SELECT DATE_FORMAT(ts, 'dd HH'), DATE_FORMAT(ts, 'dd HH') || '', DATE_FORMAT(ts, '') FROM (VALUES
+		TIMESTAMP '1970-01-01 00:00:00', TIMESTAMP '1970-01-01 00:59:59.9', NULL, TIMESTAMP '1970-01-01 00:00:01',
+		TIMESTAMP '1969-12-31 23:59:59.9', TIMESTAMP '1970-01-01 01:00:00') AS t (ts)`,
+		"01 00|01 00|", "01 00|01 00|", "01 00|01 00|", "01 01|01 01|", "31 23|31 23|", "NULL|NULL|NULL")
+}
+
 func TestKeywordsAreNames(t *testing.T) {
 	newRig(t).want(`
 		create table table (timestamp timestamp, date date, value int, user string, order int, end int, watermark int, primary int,
@@ -182,7 +189,7 @@ func TestAvro(t *testing.T) {
 func TestATableAsFlinkStoresIt(t *testing.T) {
 	r := newRig(t)
 	r.topic("in", kafkatest.Values(`{"ms":1500,"code":"longer"}`)...)
-	check(t, r.cat.CreateTable(t.Context(), catalog.Table{Name: "src", Properties: map[string]string{
+	OK(t, r.cat.CreateTable(t.Context(), catalog.Table{Name: "src", Properties: map[string]string{
 		"flink.connector": "kafka", "flink.topic": "in", "flink.format": "json", "flink.scan.watermark.idle-timeout": "5 s",
 		"flink.properties.bootstrap.servers": r.fill("BROKERS"), "flink.scan.bounded.mode": "latest-offset",
 		"flink.schema.0.name": "ms", "flink.schema.0.data-type": "BIGINT NOT NULL",

@@ -60,12 +60,12 @@ func (r *rig) topic(name string, messages ...kafkatest.Message) {
 	r.Helper()
 	if r.client == nil {
 		broker, err := kafkatest.Start()
-		check(r, err)
+		OK(r, err)
 		r.Cleanup(broker.Close)
 		r.client = broker.Client
 	}
-	check(r, r.client.CreateTopic(r.Context(), name, 1))
-	check(r, r.client.Produce(r.Context(), name, messages...))
+	OK(r, r.client.CreateTopic(r.Context(), name, 1))
+	OK(r, r.client.Produce(r.Context(), name, messages...))
 }
 
 func at(stamp, value string) kafkatest.Message {
@@ -89,7 +89,7 @@ func (r *rig) fill(script string) string {
 
 func (r *rig) file(path string) string {
 	text, err := os.ReadFile(path)
-	check(r, err)
+	OK(r, err)
 	return string(text)
 }
 
@@ -149,7 +149,7 @@ func (r *rig) background(script string) (stop func()) {
 	ctx, cancel := context.WithCancel(r.Context())
 	done := make(chan error, 1)
 	go func() { done <- r.Exec(ctx, r.fill(script)); close(r.jobs) }()
-	return func() { r.Helper(); cancel(); check(r, <-done) }
+	return func() { r.Helper(); cancel(); OK(r, <-done) }
 }
 
 // flush waits until a job has committed all that its source has now.
@@ -158,14 +158,14 @@ func (r *rig) flush(job sql.Job) {
 	if job.Pipeline != nil { // otherwise the script has failed, as stop will say
 		ctx, cancel := context.WithTimeout(r.Context(), time.Minute)
 		defer cancel()
-		check(r, job.Pipeline.Flush(ctx))
+		OK(r, job.Pipeline.Flush(ctx))
 	}
 }
 
 func (r *rig) table(name string) catalog.Table {
 	r.Helper()
 	t, err := r.cat.Table(r.Context(), name)
-	check(r, err)
+	OK(r, err)
 	return t
 }
 

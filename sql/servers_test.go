@@ -35,7 +35,7 @@ var jobs = map[string]func(r *rig){
 		stop := r.background(r.job("1-stream-to-parquet.sql"))
 		job := <-r.jobs
 		r.flush(job)
-		check(r, r.client.Produce(r.Context(), "gate_events",
+		OK(r, r.client.Produce(r.Context(), "gate_events",
 			at("2024-03-01 08:10:00", `{"gateId":"g1","gateState":"open"}`), at("2024-03-01 08:11:00", `{"gateId":"g2"}`),
 			at("2024-03-01 08:12:00", `not JSON`), at("2024-03-01 09:00:06", `{"gateId":"g1","gateState":"shut"}`)))
 		r.flush(job)

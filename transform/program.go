@@ -42,6 +42,8 @@ type node struct {
 	value *vector
 	// column is 1 + the index of the input column that the node merely repeats, or 0.
 	column int
+	// whole, if set, is a faster way to append all of a batch, for a node that is an output.
+	whole func(dst *column.Builder, columns []arrow.Array)
 
 	expr *Expr
 	pos  Position
@@ -125,6 +127,10 @@ func (p *program) compute(i int, columns []arrow.Array, n int) (arrow.Array, err
 	b := p.builders[i]
 	defer b.Release()
 	b.Reserve(n)
+	if out.whole != nil {
+		out.whole(b, columns)
+		return b.NewArray(), nil
+	}
 	err := p.eachChunk(columns, n, func(f *frame, rows []int32) error {
 		v, err := out.eval(f, rows)
 		if err != nil {

@@ -3,8 +3,11 @@ package transform
 import (
 	"time"
 
+	"github.com/apache/arrow-go/v18/arrow"
+
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/calendar"
+	"github.com/hivepipe/hivepipe/internal/column"
 	"github.com/hivepipe/hivepipe/internal/javatime"
 	"github.com/hivepipe/hivepipe/internal/literal"
 	"github.com/hivepipe/hivepipe/internal/options"
@@ -89,7 +92,36 @@ func bindDateFormat(b *binder, args []*node) *node {
 		x, dialect = b.convert(x, timestampType, opTryCast), javatime.Legacy
 	}
 	x = b.cast(b.coerce(x, "time", 0), timestampType)
-	return mapPrepared(b, stringType, x, args[1], b.formatters(dialect), (*formatter).format)
+	n := mapPrepared(b, stringType, x, args[1], b.formatters(dialect), (*formatter).format)
+	if pattern, ok := constantOf[string](args[1]); ok && x.column > 0 {
+		if f, err := b.formatters(dialect)(pattern); err == nil && f.period > 1 {
+			n.whole = func(dst *column.Builder, columns []arrow.Array) {
+				f.appendRuns(dst, columns[x.column-1].(*catalog.TimestampArray))
+			}
+		}
+	}
+	return n
+}
+
+// appendRuns formats a column a run at a time: a stream's neighbouring rows are
+// mostly of one hour, and its partition values should cost next to nothing.
+func (f *formatter) appendRuns(dst *column.Builder, arr *catalog.TimestampArray) {
+	defer f.text.reset()
+	times, hasNulls := arr.Values(), arr.NullN() > 0
+	for i := 0; i < len(times); {
+		if hasNulls && arr.IsNull(i) {
+			dst.AppendNull()
+			i++
+			continue
+		}
+		text, _ := f.format(times[i])
+		end, start, period := i+1, f.last.start, uint64(f.period)
+		for end < len(times) && uint64(times[end].Sec-start) < period && (!hasNulls || arr.IsValid(end)) {
+			end++
+		}
+		dst.AppendRepeated(text, end-i)
+		i = end
+	}
 }
 
 func bindFromUnixTime(b *binder, args []*node) *node {

@@ -66,7 +66,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		logger.Warn("stopped before the end of the script")
 	default:
-		fmt.Fprintf(stderr, "runsql: %s: %v\n", a.file, err)
+		fmt.Fprintf(stderr, "runsql: %v\n", err)
 		return 1
 	}
 	return 0

@@ -40,7 +40,7 @@ func FromDefinition(g catalog.Generic) (Source, error) {
 		if err != nil {
 			errs = append(errs, fmt.Errorf("column %s: %w", c.Name, err))
 		}
-		src.Schema = append(src.Schema, catalog.Column{Name: c.Name, Type: t, Comment: c.Comment})
+		src.Schema = append(src.Schema, catalog.Column{Name: c.Name, Type: withoutLengths(t), Comment: c.Comment})
 	}
 	if err := errors.Join(errs...); err != nil {
 		return Source{}, err
@@ -64,4 +64,16 @@ func (m *Metadata) set(name, column string) error {
 	}
 	*field = column
 	return nil
+}
+
+// withoutLengths makes every varchar and char a string, since Flink reads a
+// message's text whole whatever length its column declares.
+func withoutLengths(t catalog.Type) catalog.Type {
+	if t.Kind.IsText() {
+		return stringType
+	}
+	for i, f := range t.Fields {
+		t.Fields[i].Type = withoutLengths(f.Type)
+	}
+	return t
 }
