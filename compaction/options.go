@@ -59,7 +59,7 @@ type Options struct {
 	Allocator memory.Allocator
 	// Now tells the time. Nil means time.Now.
 	Now func() time.Time
-	// Logger may be nil.
+	// Logger is told of events. Nil logs nothing.
 	Logger *slog.Logger
 }
 

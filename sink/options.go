@@ -72,7 +72,7 @@ func (o Options) resolve(table catalog.Table) (Options, error) {
 	return o, nil
 }
 
-// Schema returns the columns that a sink for this table is written: the
+// Schema returns the columns of the batches that a sink for this table takes: the
 // table's own, then the partition keys that Scheme does not give, then the
 // event time if there is a Scheme. It fails if no sink can write the table.
 func Schema(table catalog.Table, opts Options) (catalog.Schema, error) {

@@ -38,7 +38,7 @@ type Options struct {
 	Consumer string
 	// Parallelism is how many goroutines will call Read. Zero means one.
 	Parallelism int
-	// Logger may be nil.
+	// Logger is told of events. Nil logs nothing.
 	Logger *slog.Logger
 }
 

@@ -16,9 +16,11 @@ import (
 )
 
 // Slice is a [OneShot] source of structs, or of pointers to them, which must
-// not change while it is read. docs/transforms.md says how fields map to
-// columns. A row with a value that Hive cannot hold is a bad record, whose
-// offset is its index.
+// not change while it is read. The [manual] says how fields map to columns. A
+// row with a value that Hive cannot hold is a bad record, whose offset is its
+// index.
+//
+// [manual]: https://github.com/hivepipe/hivepipe/blob/main/docs/transforms.md
 func Slice[T any](rows []T) Source {
 	return opener(func(_ context.Context, opts Options) (Reader, error) {
 		batcher, err := newBatcher[T]("slice", opts)

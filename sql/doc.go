@@ -12,6 +12,9 @@
 // while the rest runs, and the call returns once ctx is done and it has taken a
 // last checkpoint.
 //
-// Aggregates, windows and joins of two streams are out of scope. The manual is
-// docs/sql.md, and docs/coming-from-flink.md lists the differences from Flink.
+// Aggregates, windows and joins of two streams are out of scope. See the
+// [manual], and the [differences from Flink].
+//
+// [manual]: https://github.com/hivepipe/hivepipe/blob/main/docs/sql.md
+// [differences from Flink]: https://github.com/hivepipe/hivepipe/blob/main/docs/coming-from-flink.md
 package sql

@@ -95,7 +95,7 @@ func checkWriting(t catalog.Table) error {
 	_, sinkErr := sink.Schema(t, sink.Options{})
 	_, compactionErr := compaction.Enabled(t)
 	var errs []error
-	for _, f := range options.Faults(errors.Join(sinkErr, compactionErr, commit.Options{}.Check(t))) {
+	for _, f := range options.Faults(errors.Join(sinkErr, compactionErr, commit.Options{}.Validate(t))) {
 		value, _ := options.New(t.Properties).Raw(f.Key)
 		// A custom policy or extractor is for Config.Prepare to supply.
 		if f.Err == nil || !strings.Contains(strings.ToLower(value), "custom") {

@@ -8,6 +8,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var numberFunctions = map[string]function{
@@ -242,7 +243,7 @@ func roundFloat(v float64, bits, places int, mode rounding) float64 {
 	}
 	var buf [40]byte
 	digits, exponent, _ := bytes.Cut(strconv.AppendFloat(buf[:0], math.Abs(v), 'e', -1, bits), []byte("e"))
-	power, _ := strconv.Atoi(stringOf(exponent))
+	power, _ := strconv.Atoi(nocopy.String(exponent))
 	if len(digits) > 1 {
 		digits[1] = digits[0] // over the point
 		digits = digits[1:]
@@ -262,7 +263,7 @@ func roundFloat(v float64, bits, places int, mode rounding) float64 {
 		return 0
 	}
 	text := strconv.AppendInt(append(strconv.AppendInt(buf[:0], n, 10), 'e'), int64(-places), 10)
-	rounded, _ := strconv.ParseFloat(stringOf(text), bits) // too large is infinite
+	rounded, _ := strconv.ParseFloat(nocopy.String(text), bits) // too large is infinite
 	return math.Copysign(rounded, v)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/javatime"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 func (b *binder) cast(x *node, t catalog.Type) *node { return b.convert(x, t, opCast) }
@@ -89,7 +90,7 @@ func (b *binder) toText(x *node) *node {
 	case from.Kind == catalog.Binary:
 		return map1(b, stringType, x, func(v string) (string, error) {
 			if !utf8.ValidString(v) {
-				return "", literal.Describe(bytesOf(v), stringType, literal.ErrEncoding)
+				return "", literal.Describe(nocopy.StringBytes(v), stringType, literal.ErrEncoding)
 			}
 			return v, nil
 		})
@@ -125,8 +126,8 @@ func (b *binder) limitText(x *node, t catalog.Type, cut bool) *node {
 		if cut {
 			v = v[:skip(v, int64(t.Length))]
 		}
-		stored, err := literal.ParseText(bytesOf(v), &t)
-		return stringOf(stored), describe(v, err)
+		stored, err := literal.ParseText(nocopy.StringBytes(v), &t)
+		return nocopy.String(stored), describe(v, err)
 	})
 }
 
@@ -138,7 +139,7 @@ func (b *binder) describer(t catalog.Type) func(text string, cause error) error 
 		if cause == nil || lenient {
 			return cause
 		}
-		return literal.Describe(bytesOf(text), t, cause)
+		return literal.Describe(nocopy.StringBytes(text), t, cause)
 	}
 }
 
@@ -172,7 +173,7 @@ func (b *binder) fromText(x *node, t catalog.Type) *node {
 func parse[T comparable](b *binder, t catalog.Type, x *node, read func([]byte) (T, error)) *node {
 	describe := b.describer(t)
 	return map1(b, t, x, func(text string) (T, error) {
-		v, err := read(bytesOf(text))
+		v, err := read(nocopy.StringBytes(text))
 		return v, describe(text, err)
 	})
 }
@@ -180,10 +181,10 @@ func parse[T comparable](b *binder, t catalog.Type, x *node, read func([]byte) (
 // parseInteger drops a fraction, as a cast of any other number does.
 func parseInteger(text []byte, most int64) (int64, error) {
 	v, err := literal.ParseInt(text)
-	if errors.Is(err, literal.ErrFraction) && !strings.ContainsAny(stringOf(text), "eE") {
-		whole, _, _ := strings.Cut(stringOf(literal.Trim(text)), ".")
+	if errors.Is(err, literal.ErrFraction) && !strings.ContainsAny(nocopy.String(text), "eE") {
+		whole, _, _ := strings.Cut(nocopy.String(literal.Trim(text)), ".")
 		if v, err = 0, nil; strings.Trim(whole, "+-") != "" {
-			v, err = literal.ParseInt(bytesOf(whole))
+			v, err = literal.ParseInt(nocopy.StringBytes(whole))
 		}
 	}
 	if err == nil && (v > most || v < -most-1) {

@@ -89,8 +89,10 @@ func Number(text string) Expr { return Expr{op: opNumber, name: text} }
 // Null is NULL of type t.
 func Null(t catalog.Type) Expr { return Lit(nil).Cast(t) }
 
-// Call applies a function, named in any case; docs/transforms.md lists them.
+// Call applies a function, named in any case; the [manual] lists them.
 // A unit of time is a constant such as "HOUR": Call("TIMESTAMPADD", "HOUR", 8, Col("ts")).
+//
+// [manual]: https://github.com/hivepipe/hivepipe/blob/main/docs/transforms.md
 func Call(function string, args ...any) Expr {
 	exprs := make([]Expr, len(args))
 	for i, arg := range args {

@@ -59,8 +59,8 @@ func relabelRecord(batch arrow.RecordBatch, schema catalog.Schema, want *arrow.S
 }
 
 // MapRows makes a row of type Out from each row, which it reads as an In.
-// Both are structs, or pointers to structs; docs/transforms.md says how they
-// map to columns. The result has only the columns of Out.
+// Both are structs, or pointers to structs, which map to columns as those of
+// source.Slice do. The result has only the columns of Out.
 //
 // The function is called as that of [MapBatches] is.
 func MapRows[In, Out any](fn func(ctx context.Context, row In) (Out, error)) Transform {

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var jsonFunctions = map[string]function{
@@ -50,7 +52,7 @@ func parseJSONPath(text string) (path jsonPath, err error) {
 // find returns the JSON of the value at the path, or "" if there is none or
 // the document is not JSON. Of equal keys the last counts.
 func (p jsonPath) find(document string) string {
-	if !json.Valid(bytesOf(document)) {
+	if !json.Valid(nocopy.StringBytes(document)) {
 		return ""
 	}
 	value := strings.Trim(document, jsonBlanks)
@@ -111,7 +113,7 @@ func unquoteJSON(quoted string) string {
 		return quoted[1 : len(quoted)-1]
 	}
 	var text string
-	_ = json.Unmarshal(bytesOf(quoted), &text) // it was found valid
+	_ = json.Unmarshal(nocopy.StringBytes(quoted), &text) // it was found valid
 	return text
 }
 
@@ -138,7 +140,7 @@ func bindJSONQuery(b *binder, args []*node) *node {
 			return "", errNull
 		}
 		compact.Reset()
-		err := json.Compact(compact, bytesOf(value))
+		err := json.Compact(compact, nocopy.StringBytes(value))
 		return text.keep(append(text.spare(), compact.Bytes()...)), err
 	})
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var textFunctions = map[string]function{
@@ -293,14 +294,14 @@ func bindHash(newHash func() hash.Hash) builder {
 		h, sum := newHash(), make([]byte, 0, sha512.Size)
 		return spell(b, args[0], func(dst []byte, s string) []byte {
 			h.Reset()
-			h.Write(bytesOf(s))
+			h.Write(nocopy.StringBytes(s))
 			return hex.AppendEncode(dst, h.Sum(sum))
 		})
 	}
 }
 
 func bindBase64(b *binder, args []*node) *node {
-	return spell(b, args[0], func(dst []byte, s string) []byte { return base64.StdEncoding.AppendEncode(dst, bytesOf(s)) })
+	return spell(b, args[0], func(dst []byte, s string) []byte { return base64.StdEncoding.AppendEncode(dst, nocopy.StringBytes(s)) })
 }
 
 func bindUUID(b *binder, _ []*node) *node {

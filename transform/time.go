@@ -10,6 +10,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/javatime"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 var timeFunctions = map[string]function{
@@ -126,7 +127,7 @@ func bindFromEpoch(b *binder, args []*node) *node {
 		return map1(b, timestampType, x, func(n int64) (catalog.DateTime, error) { return parser.Instant(literal.SplitEpoch(n, unit)) })
 	}
 	text := b.cast(b.convert(x, catalog.DecimalOf(catalog.MaxPrecision, 9), opTryCast), stringType)
-	return map1(b, timestampType, text, func(s string) (catalog.DateTime, error) { return parser.Epoch(bytesOf(s)) })
+	return map1(b, timestampType, text, func(s string) (catalog.DateTime, error) { return parser.Epoch(nocopy.StringBytes(s)) })
 }
 
 func extracting(part string) function {

@@ -10,6 +10,7 @@ import (
 	"github.com/hivepipe/hivepipe/internal/column"
 	"github.com/hivepipe/hivepipe/internal/javatime"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 	"github.com/hivepipe/hivepipe/internal/options"
 )
 
@@ -168,7 +169,7 @@ func bindUnixTimestamp(b *binder, args []*node) *node {
 func instantsIn(zone func() *time.Location) func(string) (int64, error) {
 	var utc literal.Parser
 	return func(s string) (int64, error) {
-		switch t, zoned, err := utc.Timestamp(bytesOf(s)); {
+		switch t, zoned, err := utc.Timestamp(nocopy.StringBytes(s)); {
 		case err != nil:
 			return 0, errNull
 		case zoned:
@@ -189,7 +190,7 @@ func (b *binder) parseTime(args []*node) *node {
 	return mapPrepared(b, timestampType, args[0], args[1], patternsOf(javatime.Modern), func(p *javatime.Pattern, s string) (t catalog.DateTime, err error) {
 		switch parsed, ok := p.Parse(s); {
 		case !ok:
-			t, _, err = parser.Timestamp(bytesOf(s))
+			t, _, err = parser.Timestamp(nocopy.StringBytes(s))
 		case parsed.Zoned:
 			t, err = parser.Instant(parsed.Clock.Sec-int64(parsed.Offset), parsed.Clock.Nsec)
 		default:

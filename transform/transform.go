@@ -39,7 +39,7 @@ type Env struct {
 	format.Env
 	// Now tells the time. Nil means time.Now.
 	Now func() time.Time
-	// Logger may be nil.
+	// Logger is told of events. Nil logs nothing.
 	Logger *slog.Logger
 }
 

@@ -3,7 +3,6 @@ package transform
 import (
 	"hash/maphash"
 	"slices"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/column"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 // vector holds an expression's values for a chunk of rows, in one of seven Go
@@ -176,7 +176,7 @@ func offsetsOf(arr arrow.Array) []int32 { return arrow.GetOffsets[int32](arr.Dat
 // dataOf returns the bytes that the offsets of a text or binary array point into.
 func dataOf(arr arrow.Array) string {
 	if buffer := arr.Data().Buffers()[2]; buffer != nil {
-		return stringOf(buffer.Bytes())
+		return nocopy.String(buffer.Bytes())
 	}
 	return ""
 }
@@ -290,10 +290,6 @@ func (v *vector) storeRefs(b *column.Builder, rows []int32) {
 	}
 }
 
-// stringOf and bytesOf share memory with their argument.
-func stringOf(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
-func bytesOf(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) }
-
 // arena holds the text computed for one chunk of rows.
 type arena struct {
 	buf []byte
@@ -311,7 +307,7 @@ func (a *arena) keep(b []byte) string {
 	} else { // append moved b elsewhere
 		a.buf = make([]byte, 0, 2*cap(a.buf)+len(b))
 	}
-	return stringOf(b)
+	return nocopy.String(b)
 }
 
 func (a *arena) reset() {

@@ -6,7 +6,9 @@
 // Keys that match nothing are checked for syntax and passed over.
 //
 // A value that its column cannot hold is an error, never a silent NULL or a
-// truncation. docs/message-formats.md lists what each type accepts.
+// truncation. The [manual] lists what each type accepts.
+//
+// [manual]: https://github.com/hivepipe/hivepipe/blob/main/docs/message-formats.md
 package json
 
 import (

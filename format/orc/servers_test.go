@@ -18,6 +18,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/orc"
+	"github.com/hivepipe/hivepipe/internal/samples"
 	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
@@ -27,11 +28,11 @@ var needs = []testenv.Need{testenv.SparkJars, testenv.PyReaders}
 func TestMain(m *testing.M) { testenv.Main(m, needs...) }
 
 func TestRealApacheSamples(t *testing.T) {
-	formattest.Samples(t, orc.Format{}, func(name string) formattest.Sample {
+	samples.Run(t, orc.Format{}, func(name string) samples.Options {
 		if name == "orc-file-11-format" {
-			return formattest.Sample{Rounded: true, DecimalPlaces: 6}
+			return samples.Options{Rounded: true, DecimalPlaces: 6}
 		}
-		return formattest.Sample{Rounded: true}
+		return samples.Options{Rounded: true}
 	})
 }
 

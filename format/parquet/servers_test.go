@@ -17,6 +17,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/format/parquet"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/samples"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 )
@@ -24,11 +25,11 @@ import (
 func TestMain(m *testing.M) { testenv.Main(m, testenv.SparkJars, testenv.PyReaders, oldParquet) }
 
 func TestRealSamples(t *testing.T) {
-	formattest.Samples(t, parquet.Format{}, func(name string) formattest.Sample {
+	samples.Run(t, parquet.Format{}, func(name string) samples.Options {
 		if name == "int96_from_spark" {
-			return formattest.Sample{Rows: 5} // the last overflowed when it was written
+			return samples.Options{Rows: 5} // the last overflowed when it was written
 		}
-		return formattest.Sample{}
+		return samples.Options{}
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 // behaviours hold on any recent broker. Each is given an empty topic of two partitions.
 var behaviours = map[string]func(*testing.T, rig){
 	"EveryCodecIsRead": func(t *testing.T, r rig) {
-		for i, codec := range []kafkatest.Codec{kafkatest.None, kafkatest.Gzip, kafkatest.Snappy, kafkatest.LZ4, kafkatest.Zstd} {
+		for i, codec := range []kafkatest.Compression{kafkatest.None, kafkatest.Gzip, kafkatest.Snappy, kafkatest.LZ4, kafkatest.Zstd} {
 			OK(t, r.ProduceCompressed(t.Context(), r.topic, codec, events(i%2, i*2000, i*2000+2000)...))
 		}
 		s := r.bounded()
@@ -23,7 +23,7 @@ var behaviours = map[string]func(*testing.T, rig){
 		run(t, s, nil).has(t, ids(0, 10000)...)
 	},
 	"AbortedMessagesNeverAppear": func(t *testing.T, r rig) {
-		var txs [3]*kafkatest.Transaction
+		var txs [3]*kafkatest.Tx
 		for i := range txs {
 			txs[i] = Must(r.Begin())(t)
 			OK(t, txs[i].Produce(t.Context(), r.topic, events(0, i, i+1)...))

@@ -55,3 +55,16 @@ func Example() {
 	// 0 home
 	// 1 cart
 }
+
+func ExampleParseOptions() {
+	src, err := kafka.ParseOptions(map[string]string{
+		"connector":                    "kafka",
+		"topic":                        "clicks;views",
+		"properties.bootstrap.servers": "broker-1:9092,broker-2:9092",
+		"scan.startup.mode":            "earliest-offset",
+		"format":                       "json",
+	})
+	check(err)
+	fmt.Println(src.Topics, src.Brokers)
+	// Output: [clicks views] [broker-1:9092 broker-2:9092]
+}

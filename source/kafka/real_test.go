@@ -139,7 +139,7 @@ func TestRealOldKafka(t *testing.T) {
 		t.Run(version, func(t *testing.T) {
 			r := rigAt(t, "format-"+version, broker.Addr)
 			OK(t, r.CreateTopic(t.Context(), r.topic, 1, "message.format.version="+version))
-			for i, codec := range []kafkatest.Codec{kafkatest.None, kafkatest.Gzip, kafkatest.Snappy, kafkatest.LZ4} {
+			for i, codec := range []kafkatest.Compression{kafkatest.None, kafkatest.Gzip, kafkatest.Snappy, kafkatest.LZ4} {
 				OK(t, r.ProduceCompressed(t.Context(), r.topic, codec, events(0, i*100, i*100+100)...))
 			}
 			s := r.bounded()

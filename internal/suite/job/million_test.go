@@ -67,7 +67,7 @@ func (e *estate) testMillion(t *testing.T) {
 			value = fmt.Appendf(value, `,%q:%s`, c.name, c.json(i))
 		}
 		if messages = append(messages, kafkatest.Message{Partition: i % partitions, Value: append(value, '}')}); len(messages) == 50_000 {
-			codecs := []kafkatest.Codec{kafkatest.LZ4, kafkatest.Zstd, kafkatest.Snappy, kafkatest.None, kafkatest.Gzip}
+			codecs := []kafkatest.Compression{kafkatest.LZ4, kafkatest.Zstd, kafkatest.Snappy, kafkatest.None, kafkatest.Gzip}
 			OK(t, client.ProduceCompressed(t.Context(), "events", codecs[i/50_000%len(codecs)], messages...))
 			messages = nil
 		}

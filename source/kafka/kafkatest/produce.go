@@ -31,16 +31,16 @@ func Values(values ...string) []Message {
 	return messages
 }
 
-// Codec is a way to compress batches of messages.
-type Codec string
+// Compression is a codec for batches of messages.
+type Compression string
 
 // The codecs. A batch that one would not shrink is sent as it is.
 const (
-	None   Codec = "none"
-	Gzip   Codec = "gzip"
-	Snappy Codec = "snappy"
-	LZ4    Codec = "lz4"
-	Zstd   Codec = "zstd"
+	None   Compression = "none"
+	Gzip   Compression = "gzip"
+	Snappy Compression = "snappy"
+	LZ4    Compression = "lz4"
+	Zstd   Compression = "zstd"
 )
 
 // Produce appends messages to a topic, and returns once the broker has them all.
@@ -49,7 +49,7 @@ func (c *Client) Produce(ctx context.Context, topic string, messages ...Message)
 }
 
 // ProduceCompressed is [Client.Produce] with a codec.
-func (c *Client) ProduceCompressed(ctx context.Context, topic string, codec Codec, messages ...Message) error {
+func (c *Client) ProduceCompressed(ctx context.Context, topic string, codec Compression, messages ...Message) error {
 	producer, err := c.producer(producerKey{topic, codec})
 	if err != nil {
 		return err
@@ -61,7 +61,7 @@ func (c *Client) ProduceCompressed(ctx context.Context, topic string, codec Code
 // remembers of that topic.
 type producerKey struct {
 	topic string
-	codec Codec
+	codec Compression
 }
 
 func (c *Client) producer(key producerKey) (*kgo.Client, error) {
@@ -70,7 +70,7 @@ func (c *Client) producer(key producerKey) (*kgo.Client, error) {
 	if p := c.producers[key]; p != nil {
 		return p, nil
 	}
-	codec, ok := map[Codec]kgo.CompressionCodec{
+	codec, ok := map[Compression]kgo.CompressionCodec{
 		None: kgo.NoCompression(), Gzip: kgo.GzipCompression(), Snappy: kgo.SnappyCompression(),
 		LZ4: kgo.Lz4Compression(), Zstd: kgo.ZstdCompression(),
 	}[key.codec]
@@ -107,11 +107,11 @@ func produce(ctx context.Context, producer *kgo.Client, topic string, messages [
 	return describe("produce to", topic, producer.ProduceSync(ctx, records...).FirstErr())
 }
 
-// Transaction is an open transaction. End it with Commit or Abort.
-type Transaction struct{ producer *kgo.Client }
+// Tx is an open transaction. End it with Commit or Abort.
+type Tx struct{ producer *kgo.Client }
 
 // Begin opens a transaction, with a producer of its own.
-func (c *Client) Begin() (*Transaction, error) {
+func (c *Client) Begin() (*Tx, error) {
 	producer, err := c.dial(kgo.TransactionalID("kafkatest-"+rand.Text()), kgo.TransactionTimeout(5*time.Minute))
 	if err != nil {
 		return nil, err
@@ -120,21 +120,21 @@ func (c *Client) Begin() (*Transaction, error) {
 		producer.Close()
 		return nil, fmt.Errorf("begin a transaction: %w", err)
 	}
-	return &Transaction{producer}, nil
+	return &Tx{producer}, nil
 }
 
 // Produce appends messages to a topic as part of the transaction.
-func (t *Transaction) Produce(ctx context.Context, topic string, messages ...Message) error {
+func (t *Tx) Produce(ctx context.Context, topic string, messages ...Message) error {
 	return produce(ctx, t.producer, topic, messages)
 }
 
 // Commit makes the transaction's messages visible.
-func (t *Transaction) Commit(ctx context.Context) error { return t.end(ctx, kgo.TryCommit) }
+func (t *Tx) Commit(ctx context.Context) error { return t.end(ctx, kgo.TryCommit) }
 
 // Abort leaves the transaction's messages in the log, marked as void.
-func (t *Transaction) Abort(ctx context.Context) error { return t.end(ctx, kgo.TryAbort) }
+func (t *Tx) Abort(ctx context.Context) error { return t.end(ctx, kgo.TryAbort) }
 
-func (t *Transaction) end(ctx context.Context, how kgo.TransactionEndTry) error {
+func (t *Tx) end(ctx context.Context, how kgo.TransactionEndTry) error {
 	defer t.producer.Close()
 	return t.producer.EndTransaction(ctx, how)
 }

@@ -2,9 +2,9 @@ package commit
 
 import "github.com/hivepipe/hivepipe/catalog"
 
-// Check lists what [Open] would find wrong with the options and with the
+// Validate lists what [Open] would find wrong with the options and with the
 // table's commit properties. It touches neither catalog nor storage.
-func (o Options) Check(table catalog.Table) error {
+func (o Options) Validate(table catalog.Table) error {
 	_, err := o.resolve(table.With(o.Properties))
 	return err
 }

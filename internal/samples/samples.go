@@ -1,4 +1,5 @@
-package formattest
+// Package samples checks a file format against the Apache projects' test files.
+package samples
 
 import (
 	"compress/gzip"
@@ -17,11 +18,13 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/format/formattest"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
 )
 
-// Sample says how to compare one of the Apache projects' test files.
-type Sample struct {
+// Options says how to compare one of the Apache projects' test files.
+type Options struct {
 	// Rounded allows for floating-point numbers that were printed with few digits.
 	Rounded bool
 	// DecimalPlaces, if set, is where the expected decimals were cut.
@@ -30,11 +33,11 @@ type Sample struct {
 	Rows int
 }
 
-// Samples reads each file of f's kind under the folder that the environment
+// Run reads each file of f's kind under the folder that the environment
 // variable HIVEPIPE_TESTDATA names, such as parquet/NAME.parquet, and compares
 // it with NAME.expected.jsonl.gz. The function describe, if not nil, is given
 // each NAME.
-func Samples(t *testing.T, f format.FileFormat, describe func(name string) Sample) {
+func Run(t *testing.T, f format.FileFormat, describe func(name string) Options) {
 	paths, err := filepath.Glob(filepath.Join(os.Getenv("HIVEPIPE_TESTDATA"), f.Extension()[1:], "*"+f.Extension()))
 	if len(paths) == 0 {
 		t.Fatalf("HIVEPIPE_TESTDATA must name a folder with %s files (%v)", f.Extension(), err)
@@ -42,14 +45,14 @@ func Samples(t *testing.T, f format.FileFormat, describe func(name string) Sampl
 	for _, path := range paths {
 		base := strings.TrimSuffix(path, f.Extension())
 		t.Run(filepath.Base(base), func(t *testing.T) {
-			var sample Sample
+			var sample Options
 			if describe != nil {
 				sample = describe(filepath.Base(base))
 			}
 			data, err := os.ReadFile(path)
-			must(t, err)
-			rows, schema, err := Read(f, File(path, data), format.ReadOptions{})
-			must(t, err)
+			OK(t, err)
+			rows, schema, err := formattest.Read(f, formattest.File(path, data), format.ReadOptions{})
+			OK(t, err)
 			want := expectedRows(t, base+".expected.jsonl.gz")
 			if len(rows) != len(want) {
 				t.Fatalf("got %d rows, want %d", len(rows), len(want))
@@ -65,22 +68,22 @@ func Samples(t *testing.T, f format.FileFormat, describe func(name string) Sampl
 
 func expectedRows(t *testing.T, path string) (rows []any) {
 	file, err := os.Open(path)
-	must(t, err)
+	OK(t, err)
 	defer file.Close()
 	text, err := gzip.NewReader(file)
-	must(t, err)
+	OK(t, err)
 	decoder := json.NewDecoder(text)
 	decoder.UseNumber()
 	for decoder.More() {
 		var row any
-		must(t, decoder.Decode(&row))
+		OK(t, decoder.Decode(&row))
 		rows = append(rows, row)
 	}
 	return rows
 }
 
 // matches compares a value with its JSON.
-func (s Sample) matches(t catalog.Type, got, want any) bool {
+func (s Options) matches(t catalog.Type, got, want any) bool {
 	if got == nil || want == nil {
 		return got == nil && want == nil
 	}
@@ -101,7 +104,7 @@ func (s Sample) matches(t catalog.Type, got, want any) bool {
 		elements := reflect.ValueOf(got)
 		for i := range min(elements.Len(), len(list)) {
 			element, typ := elements.Index(i).Interface(), catalog.Int.Type()
-			if entry, ok := element.(Entry); ok {
+			if entry, ok := element.(formattest.Entry); ok {
 				element, typ = []any{entry.Key, entry.Value}, catalog.StructOf(t.Fields...)
 			} else if t.Kind == catalog.Array {
 				typ = t.Fields[0].Type
@@ -115,10 +118,10 @@ func (s Sample) matches(t catalog.Type, got, want any) bool {
 	return s.matchesText(t, got, fmt.Sprint(want))
 }
 
-func (s Sample) matchesText(t catalog.Type, got any, want string) bool {
+func (s Options) matchesText(t catalog.Type, got any, want string) bool {
 	near := func(v float64, bits int, tolerance float64) bool {
 		parsed, err := strconv.ParseFloat(want, bits)
-		return err == nil && (v == parsed || same(v, parsed) || s.Rounded && math.Abs(v-parsed) <= tolerance*math.Abs(parsed))
+		return err == nil && (v == parsed || math.IsNaN(v) && math.IsNaN(parsed) || s.Rounded && math.Abs(v-parsed) <= tolerance*math.Abs(parsed))
 	}
 	switch v := got.(type) {
 	case float32:
