@@ -24,8 +24,10 @@ func (s *session) alterTable(ctx context.Context, alter *syntax.AlterTable) erro
 		return err
 	case alter.Partition != nil:
 		return s.alterPartition(ctx, o, alter, given)
+	case alter.Partitions != nil && alter.Partitions.Drop:
+		return s.dropPartitions(ctx, o, alter.Partitions)
 	case alter.Partitions != nil:
-		return s.addOrDropPartitions(ctx, o, alter.Partitions)
+		return s.addPartitions(ctx, o, alter.Partitions)
 	case alter.Rename != nil:
 		return s.rename(ctx, o, alter.Rename)
 	case o.View != "":

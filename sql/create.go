@@ -173,7 +173,7 @@ func setSerDe(f *catalog.Format, class *syntax.String, list *syntax.Properties) 
 // DELIMITED. Hive before 3 misspells one, and reads only that spelling.
 var delimiterKeys = map[string][]string{
 	"FIELDS": {"field.delim", "serialization.format"}, "ESCAPED": {"escape.delim"},
-	"COLLECTION": {"collection.delim", "colelction.delim"}, "MAP": {"mapkey.delim"}, //nolint:misspell // as Hive has it
+	"COLLECTION": {"collection.delim", "colelction.delim"}, "MAP": {"mapkey.delim"},
 	"LINES": {"line.delim"}, "NULL": {"serialization.null.format"},
 }
 

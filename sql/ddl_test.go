@@ -55,6 +55,7 @@ func TestAlter(t *testing.T) {
 		ALTER TABLE t SET TBLPROPERTIES ('z' = '3'); ALTER TABLE t SET ('y' = '4'); ALTER TABLE t RESET ('x');
 		ALTER TABLE t CHANGE COLUMN b c BIGINT COMMENT 'wide'; ALTER TABLE t ADD COLUMNS (d STRING) CASCADE;
 		ALTER TABLE t SET SERDEPROPERTIES ('field.delim' = '\t'); ALTER TABLE t RENAME TO u; ALTER TABLE IF EXISTS t RENAME TO v`)
+	r.refuse("ALTER TABLE u DROP PARTITION (dt = 'b'), PARTITION (dt = 'z')", "not found")
 	r.want("SHOW PARTITIONS u", "dt=b/hr=1")
 	r.want("SHOW TBLPROPERTIES u", "y|4", "z|3")
 	p, err := r.cat.Partition(t.Context(), "u", "b", "1")

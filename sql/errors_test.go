@@ -23,6 +23,7 @@ func TestErrorsSayWhereAndWhy(t *testing.T) {
 		{"SELECT id, ^FROM people", "expected an expression"},
 		{"SELECT 1\n^SELECT 2", "is a semicolon missing"},
 		{"CREATE TABLE x (a INT)\n^INSERT INTO x VALUES (1)", "is a semicolon missing"},
+		{"LOAD MODULE hive\n^DROP TABLE people", "is a semicolon missing"},
 		{"SELECT ^'a", "never closed"},
 		{"SELECT ^‘a’", "typographic quote"},
 		{"SELECT ^${day}", "variables are not substituted"},

@@ -107,7 +107,7 @@ func (b *binder) cast(e *syntax.Expr) transform.Expr {
 var (
 	statementClock = []string{"NOW", "CURRENT_TIMESTAMP", "LOCALTIMESTAMP", "CURRENT_DATE"}
 	// volatile names the other functions whose value differs from call to call.
-	volatile = []string{"PROCTIME", "CURRENT_ROW_TIMESTAMP", "UUID", "RAND"}
+	volatile = []string{"PROCTIME", "CURRENT_ROW_TIMESTAMP", "UUID"}
 )
 
 // varies reports whether two rows of equal values could give e different ones.

@@ -14,6 +14,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/commit"
 	"github.com/hivepipe/hivepipe/internal/options"
+	"github.com/hivepipe/hivepipe/sink"
 	"github.com/hivepipe/hivepipe/sql/internal/syntax"
 	"github.com/hivepipe/hivepipe/transform"
 )
@@ -112,7 +113,9 @@ func (s *session) target(ctx context.Context, statement *syntax.Insert) (target 
 	if err := cmp.Or(target.Writable(), hints.checkSpelling()); err != nil {
 		return target, hints, err
 	}
-	return target, hints, hints.locate(checkWriting(target.With(hints.values)))
+	written := target.With(hints.values)
+	_, err = sink.Schema(written, sink.Options{})
+	return target, hints, hints.locate(cmp.Or(checkWriting(written), err))
 }
 
 // listed returns the columns that a column list names, or all if there is none.

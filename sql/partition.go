@@ -89,15 +89,9 @@ func (s *session) matching(ctx context.Context, o object, clause *syntax.Partiti
 	return found, nil
 }
 
-func (s *session) addOrDropPartitions(ctx context.Context, o object, alter *syntax.AlterPartition) error {
+func (s *session) addPartitions(ctx context.Context, o object, alter *syntax.AlterPartition) error {
 	var added []catalog.Partition
 	for _, p := range alter.Partitions {
-		if alter.Drop {
-			if err := s.dropPartitions(ctx, o, p.Partition, alter.Lenient); err != nil {
-				return locate(p.Partition.Pos, err)
-			}
-			continue
-		}
 		values, err := s.wholePartition(ctx, o.Table, p.Partition)
 		given, propertiesErr := propertiesOf(p.Properties.All())
 		if err := cmp.Or(err, propertiesErr); err != nil {
@@ -105,29 +99,33 @@ func (s *session) addOrDropPartitions(ctx context.Context, o object, alter *synt
 		}
 		added = append(added, catalog.Partition{Values: values, Location: p.Location.Value(), Properties: given.values})
 	}
-	if alter.Drop {
-		return nil
-	}
 	return unless(alter.Lenient, catalog.ErrExists, o.catalog.AddPartitions(ctx, o.name.String(), added...))
 }
 
-// dropPartitions drops every partition that has the given values, as Hive does.
-func (s *session) dropPartitions(ctx context.Context, o object, clause *syntax.Partition, ifExists bool) error {
-	for _, key := range clause.Keys {
-		if key.Value == nil {
-			return errorf(key.Name.Pos, "partition key %s needs a value", key.Name.Text)
+// dropPartitions drops every partition that has the values of one of the
+// clauses, as Hive does. It finds them all before it drops any.
+func (s *session) dropPartitions(ctx context.Context, o object, alter *syntax.AlterPartition) error {
+	var dropped [][]string
+	for _, p := range alter.Partitions {
+		for _, key := range p.Partition.Keys {
+			if key.Value == nil {
+				return errorf(key.Name.Pos, "partition key %s needs a value", key.Name.Text)
+			}
 		}
+		found, err := s.matching(ctx, o, p.Partition)
+		if err != nil {
+			return err
+		} else if found == nil && !alter.Lenient && !s.rehearsing {
+			return errorf(p.Partition.Pos, "this partition of %s: %w", o.name, catalog.ErrNotFound)
+		}
+		dropped = append(dropped, found...)
 	}
-	found, err := s.matching(ctx, o, clause)
-	if err == nil && found == nil && !ifExists && !s.rehearsing {
-		return errorf(clause.Pos, "this partition of %s: %w", o.name, catalog.ErrNotFound)
-	}
-	for _, values := range found {
-		if err := o.catalog.DropPartition(ctx, o.name.String(), values...); err != nil {
+	for _, values := range dropped {
+		if err := unless(true, catalog.ErrNotFound, o.catalog.DropPartition(ctx, o.name.String(), values...)); err != nil {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func (s *session) alterPartition(ctx context.Context, o object, alter *syntax.AlterTable, given properties) error {

@@ -52,7 +52,7 @@ func (p *planner) extremes(key catalog.Type, list []*syntax.Expr) (least, greate
 	// Text that stands for numbers or dates does not sort as they do.
 	if slices.ContainsFunc(list, func(e *syntax.Expr) bool {
 		c, err := p.bind(nil, e)
-		return err != nil || c.typ.Kind != key.Kind && !(c.typ.Kind.IsInteger() && key.Kind.IsInteger())
+		return err != nil || c.typ.Kind != key.Kind && (!c.typ.Kind.IsInteger() || !key.Kind.IsInteger())
 	}) {
 		return nil, nil
 	}

@@ -91,7 +91,7 @@ func TestKeywordsAreNames(t *testing.T) {
 }
 
 func TestScriptsAsPeopleSaveThem(t *testing.T) {
-	const script = "-- setup; isn't it\nSET pipeline.name = a b -- why\n;;\nCREATE TABLE t (s STRING) STORED AS ORC /* ; */;\nINSERT INTO t VALUES ('x\ny');\nSELECT /*+ BROADCAST(t) */ * FROM t"
+	const script = "-- setup; isn't it\nLOAD MODULE hive; ADD JAR hdfs:///x.jar;\nSET pipeline.name = a b -- why\n;;\nCREATE TABLE t (s STRING) STORED AS ORC /* ; */;\nINSERT INTO t VALUES ('x\ny');\nSELECT /*+ BROADCAST(t) */ * FROM t"
 	for name, text := range map[string]string{
 		"clean": script, "CRLF": strings.ReplaceAll(script, "\n", "\r\n"), "CR": strings.ReplaceAll(script, "\n", "\r"),
 		"BOM": "\ufeff" + script + ";\n-- end", "lower": strings.ToLower(script), "no-break spaces": strings.ReplaceAll(script, " ", "\u00a0"),

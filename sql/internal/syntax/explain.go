@@ -60,7 +60,7 @@ func explain(tokens []lexer.Token, err error) error {
 		want = match[1] + productions[match[2]+match[3]]
 	}
 	switch verb := strings.ToUpper(tokens[0].Value); {
-	case otherVerbs[verb]:
+	case otherVerbs[verb] && i <= 1:
 		return &Error{tokens[0].Pos, fmt.Errorf("%s statements are not supported", verb)}
 	case i == 0 && tokens[0].Type == wordToken && !slices.Contains(verbs, verb):
 		want = "a statement; the nearest is " + options.Nearest(verb[:min(len(verb), 32)], verbs)

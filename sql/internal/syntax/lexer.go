@@ -48,13 +48,15 @@ type scanner struct {
 
 // statement is what a scanner knows of the statement that it is in.
 type statement struct {
-	tokens int
-	end    int // the offset after the last token
-	last   lexer.Token
-	depth  int
-	inSet  bool
-	inHint bool
+	tokens      int
+	end         int // the offset after the last token
+	first, last lexer.Token
+	depth       int
+	inHint      bool
 }
+
+// isA reports whether the statement starts with a verb. Some take text without quotes.
+func (s statement) isA(verb string) bool { return is(s.first, verb) }
 
 func newScanner(text string) *scanner { return &scanner{text: text, at: Position{Line: 1, Column: 1}} }
 
@@ -119,7 +121,9 @@ func (s *scanner) Next() (lexer.Token, error) {
 		return t, nil
 	}
 	t.Type, t.Value = s.scan()
-	s.inSet = s.inSet || s.tokens == 0 && (is(t, "SET") || is(t, "RESET"))
+	if s.tokens == 0 {
+		s.first = t
+	}
 	s.tokens, s.last, s.end = s.tokens+1, t, s.at.Offset
 	return t, nil
 }
@@ -145,11 +149,11 @@ func (s *scanner) scan() (lexer.TokenType, string) {
 		return stringToken, `"` + s.quoted(true)
 	case first == '\'':
 		return stringToken, "'" + s.quoted(false)
-	case s.inSet && s.tokens == 1 && word > 0:
+	case (s.isA("SET") || s.isA("RESET")) && s.tokens == 1 && word > 0:
 		return stringToken, "'" + s.take(span(rest, func(r rune) bool { return r != '=' && r != ';' && !isBlank(r) }))
-	case s.inSet && s.tokens == 2 && first == '=':
+	case s.isA("SET") && s.tokens == 2 && first == '=':
 		return symbolToken, s.take(1)
-	case s.inSet && s.tokens == 3:
+	case s.isA("SET") && s.tokens == 3, s.isA("ADD") && s.tokens == 2:
 		return stringToken, "'" + s.take(len(bareValue.FindStringSubmatch(rest)[1]))
 	case hasPrefixFold(rest, "x'"):
 		s.take(1)

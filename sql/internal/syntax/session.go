@@ -19,7 +19,9 @@ type Use struct {
 
 // Ignored is a statement that loads Java code, and has nothing to do here.
 type Ignored struct {
-	What string `parser:"@('ADD' 'JAR' | 'LOAD' 'MODULE' | 'UNLOAD' 'MODULE' | 'USE' 'MODULES') (~EOF)+"`
+	Jar     *String     `parser:"  'ADD' 'JAR' @@"`
+	Modules []Name      `parser:"| ('LOAD' 'MODULE' | 'UNLOAD' 'MODULE' | 'USE' 'MODULES') @@ (',' @@)*"`
+	Options *Properties `parser:"  ('WITH' @@)?"`
 }
 
 // Show is a SHOW.
