@@ -2,6 +2,7 @@ package storage
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 )
 
@@ -16,8 +17,21 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Op + " " + e.Location + ": " + e.Err.Error() }
 
-// Unwrap returns the cause.
-func (e *Error) Unwrap() error { return e.Err }
+// Unwrap returns the cause. It never matches io.EOF, which is how a dropped
+// connection shows: a reader would take that for the end of the file.
+func (e *Error) Unwrap() error {
+	if errors.Is(e.Err, io.EOF) {
+		return brokenOff{e.Err}
+	}
+	return e.Err
+}
+
+// brokenOff is its error in every way, except that it is not io.EOF.
+type brokenOff struct{ error }
+
+func (b brokenOff) Is(target error) bool { return target != io.EOF && errors.Is(b.error, target) } //nolint:errorlint // a target is not wrapped
+
+func (b brokenOff) As(target any) bool { return errors.As(b.error, target) }
 
 // Fail wraps err in an [*Error], unless it is nil or holds one already.
 func Fail(op, location string, err error) error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/url"
 	"path/filepath"
 	"testing"
 
@@ -88,5 +89,13 @@ func TestErrors(t *testing.T) {
 		if storage.Transient(fmt.Errorf("commit: %w", storage.Fail("write", "/a", cause))) != want {
 			t.Errorf("Transient(%v) is not %t", cause, want)
 		}
+	}
+}
+
+func TestDroppedConnectionIsNotTheEndOfAFile(t *testing.T) {
+	err := storage.Fail("read", "s3://b/f", &url.Error{Op: "Get", Err: errors.Join(io.EOF, context.Canceled)})
+	_, isURL := errors.AsType[*url.Error](err)
+	if errors.Is(err, io.EOF) || !errors.Is(err, context.Canceled) || !isURL || !storage.Transient(err) {
+		t.Errorf("%v must be all that its cause is, but for io.EOF", err)
 	}
 }
