@@ -16,6 +16,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog/internal/rules"
 	"github.com/hivepipe/hivepipe/internal/hadoopconf"
+	"github.com/hivepipe/hivepipe/internal/hivepath"
 	"github.com/hivepipe/hivepipe/internal/kerberos"
 	"github.com/hivepipe/hivepipe/internal/keystore"
 	"github.com/hivepipe/hivepipe/storage"
@@ -130,6 +131,11 @@ func (c Config) resolve() (*settings, error) {
 	s.only("client.transport.mode", "binary")
 	s.only("client.thrift.transport.mode", "binary")
 	s.only("client.auth.mode", "nosasl", "none", "kerberos")
+	for _, key := range []string{"hive.exec.default.partition.name", "metastore.default.partition.name"} {
+		if name := s.Get(key); name != "" && name != hivepath.Default {
+			s.check(fmt.Errorf("%s is %q, but only %s is supported: queries would not find the rows whose key is NULL", key, name, hivepath.Default))
+		}
+	}
 	d.framed, d.compact = s.flag("thrift.framed.transport.enabled", false), s.flag("thrift.compact.protocol.enabled", false)
 
 	timeout, err := s.Duration(s.key("client.socket.timeout"), time.Second)

@@ -64,10 +64,10 @@ func TestALoginMayBeForHDFSAlone(t *testing.T) {
 
 func TestOneErrorListsEveryBadSetting(t *testing.T) {
 	dir := confDir(t, "hive-site.xml", "hive.metastore.client.transport.mode", "http", "hive.metastore.sasl.enabled", "maybe",
-		"hive.metastore.use.SSL", "true", "hive.metastore.truststore.path", "no-such.jks")
+		"hive.metastore.use.SSL", "true", "hive.metastore.truststore.path", "no-such.jks", "hive.exec.default.partition.name", "none")
 	_, err := Open(t.Context(), Config{ConfDir: dir, URIs: []string{"http://a", "b:70000", "thrift://u:hunter2@c"}, Timeout: -1, Database: "a.b"})
 	Wraps(t, err, catalog.ErrInvalid)
-	for _, want := range []string{"transport.mode", "sasl.enabled", "no-such.jks", "http://a", "b:70000", "URI 3", "Timeout", "Database"} {
+	for _, want := range []string{"transport.mode", "sasl.enabled", "no-such.jks", "http://a", "b:70000", "URI 3", "Timeout", "Database", "default.partition.name"} {
 		if !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no password", err, want)
 		}
