@@ -40,6 +40,9 @@ func (j *job) openFlow(ctx context.Context, opts source.Options, last func(catal
 			f.close()
 		}
 	}()
+	if zoner, ok := f.reader.(source.Zoner); ok && last == nil { // with no table to write, whose zone would govern
+		f.env.Zone = zoner.Zone()
+	}
 	if f.before, err = transform.Chain(j.transforms[:j.timedAfter]...).Open(ctx, f.reader.Schema(), f.env); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -41,11 +42,17 @@ func (p *Pipeline) open(ctx context.Context, suggested catalog.Schema) (*Reader,
 	if err != nil {
 		return nil, err
 	}
+	// No watermark is wanted, and half a batch's would come with no position.
+	r.flow.timeAt = -1
 	return r, nil
 }
 
 // Schema returns the columns of the batches.
 func (r *Reader) Schema() catalog.Schema { return r.flow.after.Schema() }
+
+// Zone returns the zone of the timestamps: the pipeline's, or else that of the
+// table which it reads, or else nil for UTC.
+func (r *Reader) Zone() *time.Location { return r.flow.env.Zone }
 
 // Mode returns the source's, which says whether the batches end.
 func (r *Reader) Mode() source.Mode { return r.flow.reader.Mode() }
@@ -157,7 +164,7 @@ func (c *cursor) read(ctx context.Context) (ended bool, _ error) {
 }
 
 // each opens the pipeline and passes its batches to use.
-func (p *Pipeline) each(ctx context.Context, suggested catalog.Schema, use func(catalog.Schema, arrow.RecordBatch) error) error {
+func (p *Pipeline) each(ctx context.Context, suggested catalog.Schema, use func(*Reader, arrow.RecordBatch) error) error {
 	r, err := p.open(ctx, suggested)
 	if err != nil {
 		return err
@@ -165,7 +172,7 @@ func (p *Pipeline) each(ctx context.Context, suggested catalog.Schema, use func(
 	defer r.Close()
 	for batch, err := range r.Batches(ctx) {
 		if err == nil {
-			err = use(r.Schema(), batch)
+			err = use(r, batch)
 		}
 		if err != nil {
 			return err
@@ -176,7 +183,7 @@ func (p *Pipeline) each(ctx context.Context, suggested catalog.Schema, use func(
 
 // Batches opens the pipeline, yields what [Reader.Batches] does, and closes it.
 func (p *Pipeline) Batches(ctx context.Context) iter.Seq2[arrow.RecordBatch, error] {
-	return items(ctx, p, nil, func(_ catalog.Schema, batch arrow.RecordBatch) ([]arrow.RecordBatch, error) {
+	return items(ctx, p, nil, func(_ *Reader, batch arrow.RecordBatch) ([]arrow.RecordBatch, error) {
 		return []arrow.RecordBatch{batch}, nil
 	})
 }
@@ -188,15 +195,15 @@ func Rows[T any](ctx context.Context, p *Pipeline) iter.Seq2[T, error] {
 	if e, err := structs.NewEncoder[T](nil, format.Env{}); err == nil { // otherwise Structs says what is wrong with T
 		suggested = e.Schema()
 	}
-	return items(ctx, p, suggested, func(schema catalog.Schema, batch arrow.RecordBatch) ([]T, error) {
-		return source.Structs[T](schema, batch, p.zone)
+	return items(ctx, p, suggested, func(r *Reader, batch arrow.RecordBatch) ([]T, error) {
+		return source.Structs[T](r.Schema(), batch, r.Zone())
 	})
 }
 
-func items[T any](ctx context.Context, p *Pipeline, suggested catalog.Schema, of func(catalog.Schema, arrow.RecordBatch) ([]T, error)) iter.Seq2[T, error] {
+func items[T any](ctx context.Context, p *Pipeline, suggested catalog.Schema, of func(*Reader, arrow.RecordBatch) ([]T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		err := p.each(ctx, suggested, func(schema catalog.Schema, batch arrow.RecordBatch) error {
-			all, err := of(schema, batch)
+		err := p.each(ctx, suggested, func(r *Reader, batch arrow.RecordBatch) error {
+			all, err := of(r, batch)
 			for _, item := range all {
 				if !yield(item, nil) {
 					return errBreak
@@ -214,10 +221,10 @@ func items[T any](ctx context.Context, p *Pipeline, suggested catalog.Schema, of
 // Print writes the pipeline's rows to w, each as a line of JSON.
 func (p *Pipeline) Print(ctx context.Context, w io.Writer) error {
 	var lines []byte
-	return p.each(ctx, nil, func(schema catalog.Schema, batch arrow.RecordBatch) error {
+	return p.each(ctx, nil, func(r *Reader, batch arrow.RecordBatch) error {
 		lines = lines[:0]
 		for i := range int(batch.NumRows()) {
-			lines = append(literal.AppendRow(lines, schema, batch, i), '\n')
+			lines = append(literal.AppendRow(lines, r.Schema(), batch, i), '\n')
 		}
 		_, err := w.Write(lines)
 		return err

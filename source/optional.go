@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 )
@@ -35,7 +36,7 @@ type Acknowledger interface {
 // Replayer is a [Reader] that can decode a rejected record again.
 type Replayer interface {
 	// Replay returns the record's rows, or a *format.RecordError if it is
-	// still at fault.
+	// still at fault, or both if the error's Kept is set.
 	Replay(ctx context.Context, split string, record Record) (arrow.RecordBatch, error)
 }
 
@@ -44,4 +45,10 @@ type Replayer interface {
 type Pruner interface {
 	// Deleted returns those of the split IDs that are known to exist no longer.
 	Deleted(ctx context.Context, ids []string) ([]string, error)
+}
+
+// Zoner is a [Reader] whose timestamps have a zone even if it is given none.
+type Zoner interface {
+	// Zone returns the zone that the timestamps are in, or nil for UTC.
+	Zone() *time.Location
 }

@@ -113,6 +113,9 @@ type table struct {
 
 func (t *table) Schema() catalog.Schema { return t.schema }
 
+// Zone implements source.Zoner.
+func (t *table) Zone() *time.Location { return t.env.Zone }
+
 func (t *table) splitID() string { return "table/" + t.def.FullName() }
 
 // project works out the columns to read.
