@@ -35,9 +35,11 @@ func (t *target) startCompacting(ctx context.Context) *compacting {
 				return
 			case <-c.wake:
 			}
-			if err := step(ctx); err != nil && ctx.Err() == nil {
-				t.logger.WarnContext(ctx, "compaction failed; the rows are safe", "error", err)
-			}
+			guard(func() error { return step(ctx) }, func(err error) {
+				if err != nil && ctx.Err() == nil {
+					t.logger.WarnContext(ctx, "compaction failed; the rows are safe", "error", err)
+				}
+			})
 		}
 	}()
 	return c

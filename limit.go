@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"time"
 
 	"github.com/hivepipe/hivepipe/source"
 )
@@ -24,8 +25,15 @@ func (f first) Open(ctx context.Context, opts source.Options) (source.Reader, er
 	if err != nil {
 		return nil, err
 	}
-	return source.NewCursorReader("first", r.Schema(), &firstCursor{reader: r, n: f.n}), nil
+	return firstReader{source.NewCursorReader("first", r.Schema(), &firstCursor{reader: r, n: f.n}), r.Zone()}, nil
 }
+
+type firstReader struct {
+	source.Reader
+	zone *time.Location
+}
+
+func (r firstReader) Zone() *time.Location { return r.zone }
 
 // firstCursor reads in a goroutine, since a Next that gives up must not end the read.
 type firstCursor struct {
@@ -42,10 +50,10 @@ func (c *firstCursor) Next(ctx context.Context) (source.Batch, error) {
 		var reading context.Context
 		reading, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
 		c.batches = make(chan source.Batch)
-		go func() {
-			defer close(c.batches)
-			c.err = c.read(reading)
-		}()
+		go guard(func() error { return c.read(reading) }, func(err error) {
+			c.err = err
+			close(c.batches)
+		})
 	}
 	select {
 	case <-ctx.Done():

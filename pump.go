@@ -25,23 +25,12 @@ func (p *passage) start(ctx context.Context, full func() bool) *pump {
 	var workers sync.WaitGroup
 	for range p.parallelism {
 		workers.Go(func() {
-			for reading.Err() == nil {
-				b, err := p.reader.Read(reading)
-				if err != nil && reading.Err() != nil && errors.Is(err, reading.Err()) {
-					return
-				}
-				if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-					pm.note(true, nil)
-					return
-				}
-				if err == nil {
-					err = p.pass(ctx, b)
-				}
-				if err != nil || full() {
-					pm.note(false, err)
+			var ended bool
+			guard(func() (err error) { ended, err = p.carry(ctx, reading, full); return err }, func(err error) {
+				if pm.note(ended, err); !ended {
 					pause()
 				}
-			}
+			})
 		})
 	}
 	go func() {
@@ -50,6 +39,25 @@ func (p *passage) start(ctx context.Context, full func() bool) *pump {
 		close(pm.done)
 	}()
 	return pm
+}
+
+// carry passes batches until reading is done, the source ends or full reports true.
+func (p *passage) carry(ctx, reading context.Context, full func() bool) (ended bool, _ error) {
+	for reading.Err() == nil {
+		b, err := p.reader.Read(reading)
+		switch {
+		case err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection
+			return true, nil
+		case err != nil && errors.Is(err, reading.Err()):
+			return false, nil
+		case err == nil:
+			err = p.pass(ctx, b)
+		}
+		if err != nil || full() {
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 func (pm *pump) note(ended bool, err error) {

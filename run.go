@@ -20,10 +20,10 @@ const shutdownTimeout = time.Minute
 //
 // A stream commits at every checkpoint. When ctx is done it takes a last one
 // and returns nil; the error wraps ctx's if the source would have ended, or
-// could not be opened until then. It waits out
-// an outage of the source, the catalog or storage, however long, and returns
-// at once any error that no retry can mend, such as a bad record. Either way
-// the next run goes on from what was committed.
+// could not be opened until then. It waits out an outage of the source, the
+// catalog or storage, however long, and returns at once any error that no retry
+// can mend, such as a bad record or the panic of a transform, hook or policy.
+// Either way the next run goes on from what was committed.
 //
 // A source that cannot be resumed, or any that overwrites, is written as one
 // transaction: it commits once, at the end, or not at all.
@@ -36,24 +36,11 @@ func (p *Pipeline) Run(ctx context.Context) (err error) {
 		return err
 	}
 	r := &run{job: &j, monitor: &p.monitor}
-	defer func() { p.monitor.stop(err, r.finished) }()
-	for {
-		err = r.open(ctx)
-		changed := errors.Is(err, commit.ErrTableChanged)
-		switch {
-		case r.finished || r.mode == source.OneShot:
-			return err // which says whether the rows are committed
-		case ctx.Err() != nil && r.opened && (err == nil || changed || errors.Is(err, ctx.Err())):
-			if r.mode == source.Unbounded {
-				return nil
-			}
-			return ctx.Err()
-		case changed:
-			j.logger.InfoContext(ctx, "the table was altered; rereading from the last checkpoint")
-		default:
-			return err
-		}
-	}
+	guard(func() error { return r.toEnd(ctx) }, func(result error) {
+		err = result
+		p.monitor.stop(err, r.finished)
+	})
+	return err
 }
 
 // run is one call of Run.
@@ -65,6 +52,27 @@ type run struct {
 	opened   bool           // the source has been, so mode is known
 	mode     source.Mode
 	finished bool
+}
+
+// toEnd runs the pipeline, and opens it afresh whenever its table is altered.
+func (r *run) toEnd(ctx context.Context) error {
+	for {
+		err := r.open(ctx)
+		changed := errors.Is(err, commit.ErrTableChanged)
+		switch {
+		case r.finished || r.mode == source.OneShot:
+			return err // which says whether the rows are committed
+		case ctx.Err() != nil && r.opened && (err == nil || changed || errors.Is(err, ctx.Err())):
+			if r.mode == source.Unbounded {
+				return nil
+			}
+			return ctx.Err()
+		case changed:
+			r.logger.InfoContext(ctx, "the table was altered; rereading from the last checkpoint")
+		default:
+			return err
+		}
+	}
 }
 
 // open opens the table and the source, and runs the pipeline on them.
