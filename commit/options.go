@@ -111,6 +111,9 @@ func (o Options) resolve(table catalog.Table) (Options, error) {
 	if min(o.Trigger.delay, o.IdleTimeout, o.DeadLetterRetention) < 0 {
 		err = errors.Join(err, errors.New("a delay, idle timeout or retention is negative"))
 	}
+	if o.Zone != nil && o.Zone.String() == "" {
+		err = errors.Join(err, errors.New(`the zone has no name for the journal to record: give it one, such as "GMT+08:00"`))
+	}
 	if o.Zone != nil && o.Zone.String() == "Local" {
 		err = errors.Join(err, errors.New("time.Local differs from host to host: name the zone"))
 	}

@@ -12,6 +12,9 @@ import (
 
 // plan decides what the policies of a partition that gains files will wait for.
 func (w *Writer) plan(values []string, location string, now time.Time) journal.Pending {
+	if w.replays != nil {
+		return w.replays.plan(values, location, now)
+	}
 	o, keys := &w.table.opts, w.table.def.PartitionKeys.Names()
 	p := journal.Pending{Pipeline: w.pipeline, Partition: partition.Path(keys, values), Location: location, Wait: journal.Never}
 	if len(keys) == 0 {
@@ -66,12 +69,28 @@ func (w *Writer) replan(s *journal.State) {
 }
 
 // yield leaves a partition's marker to a stream that is still filling it.
+// That may be the stream which a replay has planned for, with no file there yet.
 func (t *Table) yield(s *journal.State, pending []journal.Pending) []journal.Pending {
+	pending = slices.Clone(pending)
+	var open []journal.Pending
+	for i, p := range pending {
+		if p.Pipeline == "" {
+			continue
+		}
+		streams := slices.ContainsFunc(s.Splits, func(split journal.Split) bool { return split.Pipeline == p.Pipeline })
+		if streams && p.Wait == journal.ForWatermark && !p.Due(s.Time, s.Watermark) {
+			open = append(open, p)
+		}
+		pending[i].Pipeline, pending[i].At, pending[i].Register = "", time.Time{}, false
+		if len(t.def.PartitionKeys) > 0 {
+			pending[i].Wait = journal.ForNothing
+		}
+	}
+	s.Await(open)
 	filling := map[string]bool{}
 	for _, p := range s.Pending {
 		filling[p.Partition] = filling[p.Partition] || p.Wait == journal.ForWatermark
 	}
-	pending = slices.Clone(pending)
 	for i, p := range pending {
 		if filling[p.Partition] {
 			pending[i].Wait, pending[i].Register = journal.Never, t.registers()

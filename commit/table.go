@@ -105,13 +105,14 @@ func (t *Table) holdsTimePartitions(ctx context.Context) (bool, error) {
 	return false, nil
 }
 
-// pinZone records the zone of a stream's partition values, or checks it.
-func (t *Table) pinZone(s *journal.State) error {
+// pinZone records a writer's zone, or checks it. One that was given no zone
+// settles UTC only if it may make partition values of times.
+func (t *Table) pinZone(s *journal.State, partitionsByTime bool) error {
 	zone := t.zone().String()
 	switch {
-	case len(t.def.PartitionKeys) == 0 || s.Zone == zone:
+	case spelling(s.Zone) == spelling(zone) || s.Zone == "" && t.opts.Zone == nil && !partitionsByTime:
 	case s.Zone != "":
-		return fmt.Errorf("table %s is partitioned in zone %s, not %s; Admin.SetZone changes that", t.def.FullName(), s.Zone, zone)
+		return fmt.Errorf("table %s is written in zone %s, not %s; Admin.SetZone changes that", t.def.FullName(), s.Zone, zone)
 	case s.Inherited && t.opts.Zone == nil:
 		return fmt.Errorf("table %s has time partitions from another writer, which may have used its host's zone: "+
 			"set the pipeline's zone, even if it is UTC", t.def.FullName())
@@ -119,6 +120,14 @@ func (t *Table) pinZone(s *journal.State) error {
 		s.Zone = zone
 	}
 	return nil
+}
+
+// spelling gives one name to a zone that has several, such as "UTC+8" and "GMT+08:00".
+func spelling(name string) string {
+	if zone, err := options.ParseZone(name); err == nil && name != "" {
+		return zone.String()
+	}
+	return name
 }
 
 // observe notes whether a call found the catalog down, and returns its error.

@@ -43,6 +43,7 @@ type Writer struct {
 	eventTime source.EventTime
 	interval  time.Duration
 	splits    []source.Split
+	replays   *Writer // plans for the pipeline whose dead letters a batch holds
 
 	mu      sync.Mutex
 	files   int64     // how many were staged
@@ -74,7 +75,7 @@ func (t *Table) Claim(ctx context.Context, c Claim) (*Writer, error) {
 		for i, split := range w.splits {
 			w.splits[i].Position = s.Split(w.pipeline, split.ID).Position
 		}
-		return t.pinZone(s)
+		return t.pinZone(s, len(t.def.PartitionKeys) > 0)
 	})
 	if err != nil {
 		return nil, err
@@ -85,10 +86,23 @@ func (t *Table) Claim(ctx context.Context, c Claim) (*Writer, error) {
 // Begin starts a batch: a writer that commits once, and keeps no positions.
 func (t *Table) Begin(ctx context.Context) (*Writer, error) {
 	w := &Writer{table: t, mode: source.OneShot}
-	if err := w.start(ctx, func(s *journal.State) error { s.Claim(journal.Takeover{}); return nil }); err != nil {
+	if err := w.start(ctx, func(s *journal.State) error {
+		s.Claim(journal.Takeover{})
+		return t.pinZone(s, len(t.opts.Scheme) > 0)
+	}); err != nil {
 		return nil, err
 	}
 	return w, nil
+}
+
+// BeginReplay is [Table.Begin] for rows that a pipeline had set aside. Their
+// partitions wait for the table's watermark as that pipeline's own do.
+func (t *Table) BeginReplay(ctx context.Context, pipeline string, eventTime source.EventTime) (*Writer, error) {
+	w, err := t.Begin(ctx)
+	if err == nil {
+		w.replays = &Writer{table: t, pipeline: cmp.Or(pipeline, DefaultPipeline), eventTime: eventTime}
+	}
+	return w, err
 }
 
 func (w *Writer) start(ctx context.Context, claim func(*journal.State) error) error {
