@@ -5,6 +5,8 @@ import (
 	"errors"
 	"log/slog"
 	"runtime"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -38,6 +40,7 @@ type job struct {
 	catalog   catalog.Catalog
 	table     string
 	overwrite bool
+	replays   bool // the source is the pipeline's dead letters
 
 	name        string
 	zone        *time.Location
@@ -90,8 +93,9 @@ func (p *Pipeline) MaxAhead(d time.Duration) *Pipeline { p.eventTime.MaxAhead = 
 // it, each key takes the column of its name.
 func (p *Pipeline) PartitionBy(scheme partition.Scheme) *Pipeline { p.scheme = scheme; return p }
 
-// Partition gives a partition key one value for all rows.
+// Partition gives a partition key one value for all rows. The last call for a key counts.
 func (p *Pipeline) Partition(key, value string) *Pipeline {
+	p.static = slices.DeleteFunc(p.static, func(s staticKey) bool { return strings.EqualFold(s.key, key) })
 	p.static = append(p.static, staticKey{key, value})
 	return p
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -77,4 +78,22 @@ func TestTransactionSaysWhichTablesItCommitted(t *testing.T) {
 	OK(t, tx.Write(t.Context(), load(second, keyedRows(4, "a"))))
 	OK(t, first.Catalog.DropTable(t.Context(), "second"))
 	Fails(t, tx.Commit(t.Context()), "committed to t, but not", "dropped")
+}
+
+func TestReaderThatStopsInsideABatchAcknowledgesNoOlderOffset(t *testing.T) {
+	k := newTopic(t, 1)
+	src := k.bounded()
+	src.Group, src.Schema = "g", catalog.MustParseSchema("id bigint, ts timestamp")
+	read := func() error {
+		return base(t, src).EventTime("ts", 0).Transform(refusing(5)).Acknowledge().Print(t.Context(), io.Discard)
+	}
+	k.send(message(5))
+	OK(t, read())
+	k.send(message(6), message(1))
+	Fails(t, read(), "offset 2")
+	for e, err := range hivepipe.Rows[event](t.Context(), base(t, src)) {
+		OK(t, err)
+		Equal(t, "the next row", e.ID, 6)
+		break
+	}
 }

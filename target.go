@@ -23,6 +23,7 @@ type target struct {
 	monitor   *monitor
 	table     *commit.Table
 	sinkOpts  sink.Options
+	emptied   [][]string // the partition, if any, that an overwrite replaces even with no rows
 	compactor *compaction.Compactor
 	compacts  bool // whether this pipeline starts compactions, and not only finishes them
 }
@@ -54,10 +55,8 @@ func (j *job) openTarget(ctx context.Context, m *monitor, resumes bool, known ca
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range j.static {
-		if def.PartitionKeys.Index(s.key) < 0 || j.scheme.Gives(s.key) {
-			return nil, fmt.Errorf("table %s has no partition key %s that can be given a value", def.FullName(), s.key)
-		}
+	if t.emptied, err = j.staticPartition(def); err != nil {
+		return nil, err
 	}
 	sourceOpts := source.Options{Env: format.Env{Zone: t.table.Zone()}, Schema: j.suggest(def)}
 	if resumes && !j.overwrite {
@@ -143,19 +142,27 @@ func (t *target) writeTo(ctx context.Context, w *commit.Writer) (*passage, *sink
 	return t.into(out.Write, func(letter commit.DeadLetter) error { return out.Reject(t.name, letter) }), out, nil
 }
 
-// emptied returns the partition that an overwrite replaces even with no rows,
-// if every key has a value, spelled as the sink would spell it.
-func (t *target) emptied() ([][]string, error) {
-	keys := t.table.Definition().PartitionKeys
+// staticPartition checks the keys that are given a value. If that is all of
+// them it returns their partition, spelled as the sink would spell it.
+func (j *job) staticPartition(table catalog.Table) ([][]string, error) {
+	keys := table.PartitionKeys
 	values := make([]string, len(keys))
-	for i, key := range keys {
-		static := t.staticKey(key.Name)
-		if static == nil {
-			return nil, nil
+	for _, s := range j.static {
+		i := keys.Index(s.key)
+		if i < 0 || j.scheme.Gives(s.key) {
+			return nil, fmt.Errorf("table %s has no partition key %s that can be given a value", table.FullName(), s.key)
 		}
 		var err error
-		if values[i], err = partition.Value(key.Type, static.value); err != nil {
-			return nil, fmt.Errorf("partition key %s: %w", key.Name, err)
+		if values[i], err = partition.Value(keys[i].Type, s.value); err != nil {
+			return nil, fmt.Errorf("partition key %s of %s: %w", keys[i].Name, table.FullName(), err)
+		}
+	}
+	if len(j.static) < len(keys) {
+		return nil, nil
+	}
+	if len(keys) > 0 {
+		if _, err := table.PartitionName(values...); err != nil {
+			return nil, err
 		}
 	}
 	return [][]string{values}, nil

@@ -105,10 +105,6 @@ func (tx *Tx) write(ctx context.Context, t *target) error {
 	if t.reader.Mode() == source.Unbounded {
 		return fmt.Errorf("the source never ends, so it cannot overwrite %s or be written in a transaction", def.FullName())
 	}
-	emptied, err := t.emptied()
-	if err != nil {
-		return err
-	}
 	table, err := tx.join(ctx, t)
 	if err != nil {
 		return err
@@ -119,7 +115,7 @@ func (tx *Tx) write(ctx context.Context, t *target) error {
 		return err
 	}
 	if t.overwrite {
-		table.replace(emptied, files)
+		table.replace(t.emptied, files)
 	}
 	table.Files = append(table.Files, files...)
 	table.counts.Add(counts)
@@ -141,7 +137,14 @@ func (tx *Tx) join(ctx context.Context, t *target) (*txTable, error) {
 		}
 	}
 	table := &txTable{target: t}
-	if err := t.persist(ctx, t.monitor, func() (err error) { table.writer, err = t.table.Begin(ctx); return err }); err != nil {
+	if err := t.persist(ctx, t.monitor, func() (err error) {
+		if t.replays {
+			table.writer, err = t.table.BeginReplay(ctx, t.name, t.eventTime)
+		} else {
+			table.writer, err = t.table.Begin(ctx)
+		}
+		return err
+	}); err != nil {
 		return nil, err
 	}
 	tx.tables = append(tx.tables, table)

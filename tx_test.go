@@ -86,6 +86,10 @@ func TestStaticValueIsSpelledAsItsType(t *testing.T) {
 	OK(t, load(table, keyedRows(2, "")).Partition("hr", "09").Overwrite().Run(t.Context()))
 	Same(t, table.Queried(), "hr=9: 2")
 	Fails(t, load(table, keyedRows(3, "")).Partition("hr", "nine").Run(t.Context()), "hr", "nine")
+	OK(t, load(table, keyedRows(4, "")).Partition("hr", "9").Partition("HR", "10").Overwrite().Run(t.Context()))
+	Same(t, table.Queried(), "hr=9: 2", "hr=10: 4")
+	stream := source.NewMemory[keyed](1)
+	Fails(t, load(table, stream).Partition("hr", "nine").DeadLetters().Run(t.Context()), "hr", "nine")
 	Fails(t, load(table, keyedRows(3, "")).Partition("day", "1").Run(t.Context()), "no partition key day")
 }
 

@@ -153,6 +153,8 @@ func (r *reader) Replay(ctx context.Context, split string, record source.Record)
 	switch {
 	case err != nil:
 		return nil, err
+	case len(batch.Rejects) > 0 && batch.Rejects[0].Cause.Kept:
+		return batch.Rows, batch.Rejects[0].Cause
 	case len(batch.Rejects) > 0:
 		batch.Release()
 		return nil, batch.Rejects[0].Cause
