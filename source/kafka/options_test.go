@@ -50,3 +50,10 @@ func TestJAASValuesAreUnescaped(t *testing.T) {
 	OK(t, err)
 	Equal(t, "the entry", fmt.Sprint(module, settings), `ScramLoginModulemap[password:p"; x=\ username:alice]`)
 }
+
+func TestPasswordInABrokersAddressIsNotQuoted(t *testing.T) {
+	err := Source{Brokers: []string{"SASL_SSL://u:hunter2@b:9092"}, Topics: []string{"t"}}.Validate()
+	if want := `Brokers: "b:9092" has a user in front, who belongs in SASL`; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

@@ -117,6 +117,10 @@ func (s Source) Validate() error {
 	s = s.withDefaults()
 	check(len(s.Brokers) > 0, "Brokers is empty")
 	for _, broker := range s.Brokers {
+		if at := strings.LastIndex(broker, "@"); at >= 0 { // what is before it may be a password
+			check(false, "Brokers: %q has a user in front, who belongs in SASL", broker[at+1:])
+			continue
+		}
 		host, port, _ := net.SplitHostPort(broker)
 		_, err := strconv.ParseUint(port, 10, 16)
 		check(host != "" && err == nil, "Brokers: %q is not host:port", broker)
