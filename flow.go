@@ -66,16 +66,21 @@ func (d deferred) Open(ctx context.Context, in catalog.Schema, env transform.Env
 	return transform.Chain(d(in)...).Open(ctx, in, env)
 }
 
+// close is for a caller whose own result matters more.
 func (f *flow) close() {
+	if err := f.closeAll(); err != nil {
+		f.logger.Warn("could not close the source or a transform", "error", err)
+	}
+}
+
+func (f *flow) closeAll() error {
 	err := f.reader.Close()
 	for _, step := range []transform.Step{f.before, f.after} {
 		if step != nil {
 			err = errors.Join(err, step.Close())
 		}
 	}
-	if err != nil {
-		f.logger.Warn("could not close the source or a transform", "error", err)
-	}
+	return err
 }
 
 // passage takes batches through a flow, and accounts for every record.

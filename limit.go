@@ -3,6 +3,7 @@ package hivepipe
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"time"
 
@@ -95,6 +96,5 @@ func (c *firstCursor) Rewind(context.Context) error {
 }
 
 func (c *firstCursor) Close() error {
-	defer c.reader.Close()
-	return c.Rewind(context.Background())
+	return errors.Join(c.Rewind(context.Background()), c.reader.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"iter"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -21,8 +22,9 @@ import (
 // Reader reads a pipeline's rows, with no table to write. It keeps no
 // positions and joins no group. One goroutine uses it at a time.
 type Reader struct {
-	run  *run
-	flow *flow
+	run   *run
+	flow  *flow
+	close func() error
 }
 
 // Open opens the pipeline's source and transforms, which checks them and tells
@@ -44,6 +46,7 @@ func (p *Pipeline) open(ctx context.Context, suggested catalog.Schema) (*Reader,
 	}
 	// No watermark is wanted, and half a batch's would come with no position.
 	r.flow.timeAt = -1
+	r.close = sync.OnceValue(r.flow.closeAll)
 	return r, nil
 }
 
@@ -57,8 +60,8 @@ func (r *Reader) Zone() *time.Location { return r.flow.env.Zone }
 // Mode returns the source's, which says whether the batches end.
 func (r *Reader) Mode() source.Mode { return r.flow.reader.Mode() }
 
-// Close closes the source and the transforms. Call it once.
-func (r *Reader) Close() { r.flow.close() }
+// Close closes the source and the transforms. It is safe to call twice.
+func (r *Reader) Close() error { return r.close() }
 
 var errBreak = errors.New("the loop was left")
 

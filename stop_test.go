@@ -97,3 +97,12 @@ func TestReaderThatStopsInsideABatchAcknowledgesNoOlderOffset(t *testing.T) {
 		break
 	}
 }
+
+func TestReaderClosesTwice(t *testing.T) {
+	r := Must(base(t, base(t, keyedRows(1, "a", "b")).First(1)).Open(t.Context()))(t)
+	for batch, err := range r.Batches(t.Context()) {
+		OK(t, err)
+		Equal(t, "the rows", batch.NumRows(), 1)
+	}
+	OK(t, r.Close(), r.Close())
+}
