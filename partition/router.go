@@ -10,6 +10,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/calendar"
 	"github.com/hivepipe/hivepipe/internal/javatime"
 	"github.com/hivepipe/hivepipe/internal/literal"
 )
@@ -82,8 +83,7 @@ func (r *Router) Route(batch arrow.RecordBatch, use func([]Group) error) error {
 	s.start(r, batch)
 	n := int32(batch.NumRows())
 	for start := int32(0); start < n; {
-		end := s.runEnd(start)
-		t, err := r.target(s, batch, int(start))
+		end, t, err := r.nextRun(s, batch, start)
 		if err != nil {
 			return err
 		}
@@ -91,6 +91,23 @@ func (r *Router) Route(batch arrow.RecordBatch, use func([]Group) error) error {
 		start = end
 	}
 	return use(s.finish())
+}
+
+// nextRun returns the end and the partition of the run of rows from start.
+func (r *Router) nextRun(s *scratch, batch arrow.RecordBatch, start int32) (end int32, t *target, err error) {
+	if len(s.columns) != 1 || s.columns[0].times == nil || s.columns[0].nulls {
+		t, err = r.target(s, batch, int(start))
+		return s.runEnd(start), t, err
+	}
+	// In a backfill that is out of order, each row may be a run of its own.
+	c := &s.columns[0]
+	period := calendar.Floor(c.times[start].Sec, c.period)
+	cached := &s.byPeriod[uint64(period)%uint64(len(s.byPeriod))]
+	if cached.target == nil || cached.period != period {
+		cached.period = period
+		cached.target, err = r.target(s, batch, int(start))
+	}
+	return int32(c.periodEnd(period, int(start)+1, int(s.n))), cached.target, err
 }
 
 // target returns the partition of a row, which is spelled out only once.

@@ -17,6 +17,11 @@ import (
 type scratch struct {
 	byKey  map[string]*target // by the raw bytes of the deciding columns
 	byPath map[string]*target
+	// byPeriod is a cache in front of byKey, for when the time alone decides.
+	byPeriod [1024]struct {
+		period int64
+		target *target
+	}
 
 	columns []keyColumn
 	n       int32
@@ -121,13 +126,7 @@ func (c *keyColumn) differs(row, from, to int) int {
 		}
 	}
 	if c.times != nil {
-		low := calendar.Floor(c.times[row].Sec, c.period) * c.period
-		for i, t := range c.times[from:to] {
-			if uint64(t.Sec-low) >= uint64(c.period) {
-				return from + i
-			}
-		}
-		return to
+		return c.periodEnd(calendar.Floor(c.times[row].Sec, c.period), from, to)
 	}
 	want := c.raw(row)
 	if c.offsets != nil && c.repeats(len(want), from, to) {
@@ -136,6 +135,17 @@ func (c *keyColumn) differs(row, from, to int) int {
 	for i := from; i < to; i++ {
 		if !bytes.Equal(c.raw(i), want) {
 			return i
+		}
+	}
+	return to
+}
+
+// periodEnd returns the first row in [from, to) that is outside a period, or else to.
+func (c *keyColumn) periodEnd(period int64, from, to int) int {
+	low := period * c.period
+	for i, t := range c.times[from:to] {
+		if uint64(t.Sec-low) >= uint64(c.period) {
+			return from + i
 		}
 	}
 	return to

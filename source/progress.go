@@ -64,11 +64,12 @@ func (t *Tracker) Observe(b Batch, times *catalog.TimestampArray, now time.Time)
 	latest := catalog.DateTime{Sec: math.MinInt64}
 	hasNulls := times.NullN() > 0
 	for i, v := range times.Values() {
-		switch {
-		case v.Sec < latest.Sec || hasNulls && times.IsNull(i):
+		// One comparison, which seldom fails. Two could not be predicted.
+		switch later := v.Sec - (latest.Nsec-v.Nsec)>>63; {
+		case later <= latest.Sec || hasNulls && times.IsNull(i):
 		case v.Sec > limit:
 			ahead++
-		case v.Sec > latest.Sec || v.Nsec > latest.Nsec:
+		default:
 			latest = v
 		}
 	}

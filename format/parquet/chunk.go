@@ -38,8 +38,8 @@ const (
 
 // chunk encodes one leaf of a row group.
 //
-// Values always arrive in the PLAIN encoding. Whether a dictionary pays is
-// decided when the first page is full, so a small chunk has no hash table.
+// Values arrive in the PLAIN encoding, but for text that has a dictionary. Whether
+// one pays is decided when the first page is full, so a small chunk has no table.
 type chunk struct {
 	node      *node
 	width     uint8 // see physical

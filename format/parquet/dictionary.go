@@ -3,6 +3,7 @@ package parquet
 import (
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/hivepipe/hivepipe/internal/distinct"
 	"github.com/hivepipe/hivepipe/internal/nocopy"
@@ -22,11 +23,7 @@ type dictionary struct {
 }
 
 func newDictionary(width int) *dictionary {
-	d := &dictionary{width: width, seed: rand.Uint64()}
-	if width == 0 {
-		d.set.Lead = 4
-	}
-	return d
+	return &dictionary{width: width, seed: rand.Uint64(), set: distinct.Set{Prefixed: width == 0}}
 }
 
 func (d *dictionary) indexWidth() int { return max(1, bits.Len(uint(d.count-1))) }
@@ -146,6 +143,20 @@ func (d *dictionary) indexBytes(a *arena, values []byte, out []uint32) {
 			spans[i], position = distinct.Span{From: uint32(from), To: uint32(to)}, to
 		}
 		d.set.Index(a, values, spans, out)
+		out = out[len(spans):]
+	}
+	d.values, d.count = d.set.Values, d.set.Len()
+}
+
+// indexTexts is index for text as Arrow holds it, at the given positions.
+func (d *dictionary) indexTexts(a *arena, src []byte, offsets, at []int32, out []uint32) {
+	var block [distinct.Block]distinct.Span
+	for positions := range slices.Chunk(at, len(block)) {
+		spans := block[:len(positions)]
+		for i, position := range positions {
+			spans[i] = distinct.Span{From: uint32(offsets[position]), To: uint32(offsets[position+1])}
+		}
+		d.set.Index(a, src, spans, out)
 		out = out[len(spans):]
 	}
 	d.values, d.count = d.set.Values, d.set.Len()

@@ -64,6 +64,10 @@ func (c *chunk) appendStrings(a *arena, data arrow.ArrayData, in *slots) {
 	if b := data.Buffers()[2]; b != nil {
 		src = b.Bytes()
 	}
+	if c.mode == indexed { // then they need not be copied at all
+		c.dictionary.indexTexts(a, src, offsets, in.at, nocopy.Slice[uint32](a.extend(&c.indices, 4*len(in.at))))
+		return
+	}
 	c.values = a.reserve(c.values, 4*len(in.at)+int(offsets[in.at[len(in.at)-1]+1]-offsets[in.at[0]]))
 	dst, end := c.values[:cap(c.values)], len(c.values)
 	for _, position := range in.at {

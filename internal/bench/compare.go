@@ -100,7 +100,9 @@ func (b *bench) compare() {
 				u := e.measure(first)
 				u.Wall = time.Since(e.launched).Seconds()
 				b.finish(tiny, peer.name, first, u)
-				b.theirs(e, peer.name, w, tiny, []int{2, 1}, b.runs, verify)
+				b.warm(e, w, verify)
+				b.theirs(e, peer.name, w, tiny, 2, b.runs)
+				b.theirs(e, peer.name, w, tiny, 1, (b.runs+2)/3) // these take long
 				e.stop()
 			}
 		}
@@ -123,28 +125,28 @@ func (b *bench) tiny(w workload) workload {
 	return w
 }
 
-// theirs warms a peer up on the whole workload and then measures it, less what
-// the same job takes on next to no rows.
-func (b *bench) theirs(e *engine, name string, w, tiny workload, cores []int, runs int, verify func(job.Spec)) {
-	warm := b.prepare(w, job.SQL, 2)
-	e.measure(warm)
-	if verify != nil {
-		verify(warm)
+// warm runs the whole workload on a peer, for its compiler's sake.
+func (b *bench) warm(e *engine, w workload, verify func(job.Spec)) {
+	s := b.prepare(w, job.SQL, 2)
+	if e.measure(s); verify != nil {
+		verify(s)
 	}
-	b.check(os.RemoveAll(warm.Location))
-	for _, n := range cores {
-		var empty samples
-		for range 3 {
-			empty = append(empty, sample{usage: e.measure(b.prepare(tiny, job.SQL, n))})
-		}
-		fixed := usage{Wall: empty.median(wallTime), CPU: empty.median(cpuTime)}
-		log.Printf("%s/%s on %d: a job's start-up takes %.2f s of CPU in %.2f s", w.name, name, n, fixed.CPU, fixed.Wall)
-		for range runs {
-			s := b.prepare(w, job.SQL, n)
-			u := e.measure(s)
-			u.Wall, u.CPU = u.Wall-fixed.Wall, u.CPU-fixed.CPU
-			b.finish(w, name, s, u)
-		}
+	b.check(os.RemoveAll(s.Location))
+}
+
+// theirs measures a peer, less what the same job takes on next to no rows.
+func (b *bench) theirs(e *engine, name string, w, tiny workload, cores, runs int) {
+	var empty samples
+	for range 3 {
+		empty = append(empty, sample{usage: e.measure(b.prepare(tiny, job.SQL, cores))})
+	}
+	fixed := usage{Wall: empty.median(wallTime), CPU: empty.median(cpuTime)}
+	log.Printf("%s/%s on %d: a job's start-up takes %.2f s of CPU in %.2f s", w.name, name, cores, fixed.CPU, fixed.Wall)
+	for range runs {
+		s := b.prepare(w, job.SQL, cores)
+		u := e.measure(s)
+		u.Wall, u.CPU = u.Wall-fixed.Wall, u.CPU-fixed.CPU
+		b.finish(w, name, s, u)
 	}
 }
 

@@ -56,7 +56,8 @@ func (b *bench) wide() {
 				peer = b.startFlink()
 				defer peer.stop()
 			}
-			b.theirs(peer, flink, w, b.tiny(w), []int{2}, 1, nil)
+			b.warm(peer, w, nil)
+			b.theirs(peer, flink, w, b.tiny(w), 2, 1)
 		}
 	}
 }

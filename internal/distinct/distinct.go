@@ -32,8 +32,8 @@ type Span struct{ From, To uint32 }
 
 // Set numbers values in order of appearance. The zero value is empty.
 type Set struct {
-	// Lead is how many bytes before each value are copied to Values with it.
-	Lead int
+	// Prefixed puts before each of Values its length, in four little-endian bytes.
+	Prefixed bool
 	// Values holds each distinct value once, end to end, with room for a word after them.
 	Values []byte
 
@@ -167,13 +167,16 @@ func (s *Set) find(mem Memory, k *key, src []byte) uint32 {
 			return s.table[slot] - 1
 		}
 	}
-	number, value := uint32(s.Len()), src[int(k.from)-s.Lead:k.from+k.length]
-	s.table[slot] = number + 1
-	s.add(mem, key{k.a, k.b, k.length, uint32(len(s.Values) + s.Lead)})
-	if room := len(value) + 8; room > cap(s.Values)-len(s.Values) {
+	if room := int(k.length) + 4 + 8; room > cap(s.Values)-len(s.Values) {
 		s.Values = mem.Grow(s.Values, room)
 	}
-	if s.Values = append(s.Values, value...); len(s.keys) > s.limit {
+	if s.Prefixed {
+		s.Values = binary.LittleEndian.AppendUint32(s.Values, k.length)
+	}
+	number := uint32(s.Len())
+	s.table[slot] = number + 1
+	s.add(mem, key{k.a, k.b, k.length, uint32(len(s.Values))})
+	if s.Values = append(s.Values, k.in(src)...); len(s.keys) > s.limit {
 		s.rebuild(mem)
 	}
 	return number
@@ -214,7 +217,7 @@ func (s *Set) Free(mem Memory) {
 	mem.Free(s.Values)
 	mem.Free(s.store)
 	mem.Free(cast[byte](s.table))
-	*s = Set{Lead: s.Lead}
+	*s = Set{Prefixed: s.Prefixed}
 }
 
 // cast views a slice's memory as other elements.

@@ -3,7 +3,6 @@ package distinct
 import (
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 )
 
@@ -19,14 +18,16 @@ func (c *counted) Grow(b []byte, n int) []byte {
 func (c *counted) Free(b []byte) { c.held -= cap(b) }
 
 func TestNumbersValuesInOrderOfAppearance(t *testing.T) {
-	for _, c := range []struct{ longest, lead int }{{3, 0}, {16, 4}, {40, 0}} {
-		r, mem, set := rand.New(rand.NewPCG(1, 2)), &counted{}, Set{Lead: c.lead}
+	for _, c := range []struct {
+		longest  int
+		prefixed bool
+	}{{3, false}, {16, true}, {40, false}} {
+		r, mem, set := rand.New(rand.NewPCG(1, 2)), &counted{}, Set{Prefixed: c.prefixed}
 		want, all := map[string]uint32{}, []byte{}
 		for range 300 {
 			var src []byte
 			values := make([]Span, r.IntN(Block+1))
 			for i := range values {
-				src = append(src, strings.Repeat("#", c.lead)...)
 				values[i].From = uint32(len(src))
 				for range r.IntN(c.longest + 1) {
 					src = append(src, byte(r.IntN(2))) // zeros must not pass for padding
@@ -39,7 +40,10 @@ func TestNumbersValuesInOrderOfAppearance(t *testing.T) {
 				value := string(src[v.From:v.To])
 				if _, known := want[value]; !known {
 					want[value] = uint32(len(want))
-					all = append(all, src[int(v.From)-c.lead:v.To]...)
+					if c.prefixed {
+						all = append(all, byte(len(value)), 0, 0, 0)
+					}
+					all = append(all, value...)
 				}
 				if out[i] != want[value] || string(set.At(int(out[i]))) != value {
 					t.Fatalf("%+v: %q is number %d, want %d", c, value, out[i], want[value])

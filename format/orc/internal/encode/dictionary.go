@@ -20,13 +20,13 @@ const (
 // dictionary numbers the distinct strings of a column in one stripe.
 type dictionary struct {
 	entries distinct.Set
-	seen    []uint32 // for each entry, one more than the last row group that had it
+	seen    []uint32 // for each entry, one more than the last row group whose tally had it
 	ids     []uint32 // of each row's entry
 	groups  []int    // where in ids each row group but the first starts
 }
 
 // add takes a block of rows and returns the rest, changing spans. It passes to
-// tally the strings that are new to the row group.
+// tally those that may change it, each once in a row group.
 func (d *dictionary) add(e *Encoder, in *texts, spans []span, tally *textStats) []span {
 	values := e.work.values[:0]
 	for len(spans) > 0 && len(values) < cap(values) {
@@ -44,15 +44,13 @@ func (d *dictionary) add(e *Encoder, in *texts, spans []span, tally *textStats) 
 	d.seen = arena.Grow(&e.mem, d.seen, d.size()-known)[:d.size()]
 	clear(d.seen[known:])
 
-	// The new ones move to the front with no branch, which could not be predicted.
-	fresh, seen, group := 0, d.seen, uint32(len(d.groups)+1)
-	for i, id := range d.ids[first:] {
-		values[fresh] = values[i]
-		fresh += int((seen[id] - group) >> 31)
-		seen[id] = group
-	}
-	for _, v := range values[:fresh] {
-		tally.add(in.bytes, []int32{int32(v.From), int32(v.To)})
+	group := uint32(len(d.groups) + 1)
+	var places [distinct.Block]uint8
+	for _, i := range tally.candidates(in.bytes, values, &places) {
+		if id := d.ids[first+int(i)]; d.seen[id] != group {
+			d.seen[id] = group
+			tally.add(in.bytes, []int32{int32(values[i].From), int32(values[i].To)})
+		}
 	}
 	return spans
 }

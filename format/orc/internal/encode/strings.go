@@ -2,6 +2,7 @@ package encode
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -9,6 +10,7 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/distinct"
 	"github.com/hivepipe/hivepipe/internal/evolve"
 	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
@@ -69,6 +71,20 @@ func (t *textStats) add(bytes []byte, offsets []int32) {
 		}
 		t.seen = true
 	}
+}
+
+// candidates returns the places of the values that add might not pass over. It
+// has no branch, since which they are cannot be predicted.
+func (t *textStats) candidates(bytes []byte, values []distinct.Span, places *[distinct.Block]uint8) []uint8 {
+	n, lo, hi := 0, t.loPrefix, min(t.hiPrefix, 0xee<<56) // see meta.Divergent
+	for i, v := range values {
+		p := prefix(bytes[v.From:v.To])
+		_, above := bits.Sub64(lo, p, 0)
+		_, below := bits.Sub64(p, hi, 0)
+		places[uint8(n)] = uint8(i)
+		n += int(1 ^ above&below)
+	}
+	return places[:n]
 }
 
 // keep copies as much of the bounds as can matter.
