@@ -109,7 +109,7 @@ func (r *run) open(ctx context.Context) (err error) {
 	defer func() { compacting.stop(work, !errors.Is(err, commit.ErrTableChanged)) }()
 	if err = r.stream(ctx, work, t, compacting); err != nil && work.Err() != nil {
 		return fmt.Errorf("the last checkpoint of %s was given up after %v, so the next run reads its rows again: %s",
-			r.job.table, shutdownTimeout, err.Error()) // not %w, which would pass for a clean stop
+			r.table, shutdownTimeout, err.Error()) // not %w, which would pass for a clean stop
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/extractor"
 	"github.com/hivepipe/hivepipe/internal/options"
 	"github.com/hivepipe/hivepipe/partition"
 )
@@ -60,7 +61,7 @@ type Options struct {
 
 	// Now tells the time. Nil means time.Now.
 	Now func() time.Time
-	// Logger may be nil.
+	// Logger is told of events. Nil logs nothing.
 	Logger *slog.Logger
 }
 
@@ -107,7 +108,7 @@ func (o Options) resolve(table catalog.Table) (Options, error) {
 	if o.Now == nil {
 		o.Now = time.Now
 	}
-	err := set.Err("sink.partition-commit.", "partition.time-extractor.")
+	err := set.Err("sink.partition-commit.", extractor.Family)
 	if min(o.Trigger.delay, o.IdleTimeout, o.DeadLetterRetention) < 0 {
 		err = errors.Join(err, errors.New("a delay, idle timeout or retention is negative"))
 	}
@@ -132,7 +133,7 @@ func parseTrigger(set *options.Set) Trigger {
 	options.Choice(set, "sink.partition-commit.trigger", &t.kind,
 		map[string]triggerKind{"process-time": processTime, "partition-time": partitionEnd})
 	if t.kind == partitionEnd && hasDelay {
-		t.kind = partitionStart
+		return PartitionStart(t.delay)
 	}
 	return t
 }
@@ -167,24 +168,12 @@ func (o Options) parsePolicies(set *options.Set) []Policy {
 }
 
 func (o Options) parseExtractor(set *options.Set, keys []string) partition.Extractor {
-	const kindKey, patternKey = "partition.time-extractor.kind", "partition.time-extractor.timestamp-pattern"
-	set.Accept("partition.time-extractor.class")
-	var pattern partition.Pattern
-	var custom bool
-	set.String(patternKey, &pattern.Template)
-	set.String("partition.time-extractor.timestamp-formatter", &pattern.Formatter)
-	options.Choice(set, kindKey, &custom, map[string]bool{"default": false, "custom": true})
+	stated := extractor.Read(set)
 	switch {
 	case o.Extractor != nil:
 		return o.Extractor
-	case len(o.Scheme) > 0 && pattern == partition.Pattern{}:
+	case len(o.Scheme) > 0 && stated.Pattern == partition.Pattern{}:
 		return o.Scheme
-	case custom:
-		set.Fail(kindKey, errors.New("a custom extractor is a Java class: pass a Go one in Options.Extractor"))
-	case len(keys) > 0:
-		if err := pattern.Validate(keys); err != nil {
-			set.Fail(patternKey, err)
-		}
 	}
-	return pattern
+	return stated.For(keys, "Options.Extractor")
 }

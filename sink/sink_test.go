@@ -65,7 +65,7 @@ func (r *rig) write(random *rand.Rand, n int, key func(row int) int) error {
 		text := fmt.Sprintf("%x%x", random.Uint64(), random.Uint64())
 		rows, want = append(rows, []any{id, text, k}), append(want, fmt.Sprintf("k=%d: %d %s", k, id, text))
 	}
-	batch := formattest.Batch(nil, r.Sink.Schema(), rows)
+	batch := formattest.Batch(nil, r.Schema(), rows)
 	defer batch.Release()
 	err := r.Write(batch)
 	r.mu.Lock()
@@ -134,7 +134,7 @@ func TestRowThatCannotBeStoredAddsNothing(t *testing.T) {
 	r := newRig(t, catalog.Text(), sink.Options{})
 	OK(t, r.Catalog.AddPartitions(t.Context(), "t", catalog.Partition{Values: []string{"1"}, Format: catalog.ORC()}))
 	write := func(rows ...[]any) error {
-		batch := formattest.Batch(nil, r.Sink.Schema(), rows)
+		batch := formattest.Batch(nil, r.Schema(), rows)
 		defer batch.Release()
 		return r.Write(batch)
 	}

@@ -49,9 +49,13 @@ func (b *bench) startFlink() *engine {
 	return b.start(flinkJars.SourceOn(b.t, b.jvm(), flinkSource, b.metastore().ConfDir, interval), 2)
 }
 
-func (b *bench) startSpark() *engine { return b.start(sparkJars.SourceOn(b.t, b.jvm(), sparkSource), 2) }
+func (b *bench) startSpark() *engine {
+	return b.start(sparkJars.SourceOn(b.t, b.jvm(), sparkSource), 2)
+}
 
-func (b *bench) startDuck() *engine { return b.start(testenv.PyReaders.Python(b.t, "-c", duckSource), 2) }
+func (b *bench) startDuck() *engine {
+	return b.start(testenv.PyReaders.Python(b.t, "-c", duckSource), 2)
+}
 
 // statements is the job in Flink's SQL, which hivepipe runs as it stands.
 func statements(s job.Spec) []string {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/extractor"
 	"github.com/hivepipe/hivepipe/internal/options"
-	"github.com/hivepipe/hivepipe/partition"
 )
 
 const (
@@ -100,23 +100,9 @@ func (c *config) parse() error {
 		}
 	}
 	if c.Order == ByTime && c.Extractor == nil && len(c.def.PartitionKeys) > 0 {
-		c.Extractor = parseExtractor(set, c.def.PartitionKeys.Names())
+		c.Extractor = extractor.Read(set).For(c.def.PartitionKeys.Names(), "Source.Extractor")
 	}
 	return set.Err("streaming-source.", "lookup.join.", inferKey)
-}
-
-func parseExtractor(set *options.Set, keys []string) partition.Extractor {
-	const family = "partition.time-extractor."
-	var pattern partition.Pattern
-	var custom bool
-	set.String(family+"timestamp-pattern", &pattern.Template)
-	set.String(family+"timestamp-formatter", &pattern.Formatter)
-	if options.Choice(set, family+"kind", &custom, map[string]bool{"default": false, "custom": true}); custom {
-		set.Fail(family+"kind", errors.New("a custom extractor is a Java class: pass a Go one in Source.Extractor"))
-	} else if err := pattern.Validate(keys); err != nil {
-		set.Fail(family+"timestamp-pattern", err)
-	}
-	return pattern
 }
 
 func (c *config) check() error {
