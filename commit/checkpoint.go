@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,8 @@ import (
 
 // Checkpoint is what is committed in one step.
 type Checkpoint struct {
-	// Files hold exactly the rows that Progress passes over.
+	// Files hold exactly the rows that Progress passes over. A stream commits
+	// each file before, or with, every file that was staged after it.
 	Files []File
 	// Progress is by split ID. A batch has none.
 	Progress map[string]source.Progress
@@ -42,6 +44,7 @@ type Receipt struct {
 // repeat the call after an error without doubling its rows.
 func (w *Writer) Commit(ctx context.Context, c Checkpoint) (Receipt, error) {
 	t := w.table
+	var unfit error // refuses the files, unless an earlier call has committed them
 	if !w.batch() {
 		if len(c.Overwrite)+len(c.Replayed) > 0 {
 			return Receipt{}, errors.New("only a batch can overwrite or replay")
@@ -52,8 +55,10 @@ func (w *Writer) Commit(ctx context.Context, c Checkpoint) (Receipt, error) {
 		if err := t.unchanged(ctx); err != nil {
 			return Receipt{}, err
 		}
-	} else if _, err := t.verify(ctx); err != nil {
+	} else if now, err := t.verify(ctx); err != nil {
 		return Receipt{}, err
+	} else if n := min(len(t.def.Columns), len(now.Columns)); !now.Format.Is(t.def.Format) || !now.Columns[:n].Equal(t.def.Columns) {
+		unfit = ErrTableChanged // a batch cannot read its rows again, so added columns pass
 	}
 	replaced, err := w.Locate(ctx, c.Overwrite)
 	if err != nil {
@@ -63,17 +68,17 @@ func (w *Writer) Commit(ctx context.Context, c Checkpoint) (Receipt, error) {
 	w.mu.Lock()
 	w.offered = max(w.offered, change.Files)
 	w.mu.Unlock()
-	notStaged := t.log.CheckStaged(ctx, w.claim, change.Moves)
+	unfit = cmp.Or(unfit, t.log.CheckStaged(ctx, w.claim, change.Moves))
 	var receipt Receipt
 	head, err := t.log.Update(ctx, func(s *journal.State) error {
 		if w.batch() {
-			return w.commitBatch(ctx, s, change, replaced, c.Replayed, notStaged)
+			return w.commitBatch(ctx, s, change, replaced, c.Replayed, unfit)
 		}
 		if err := s.Commit(change); err != nil {
 			return err
 		}
 		receipt.Late = w.lateFiles(s, change, c.Files)
-		return notStaged
+		return unfit
 	})
 	if err != nil {
 		return Receipt{}, fmt.Errorf("commit to %s: %w", t.def.FullName(), err)
@@ -126,14 +131,14 @@ func (w *Writer) lateFiles(s *journal.State, change journal.Commit, files []File
 
 // commitBatch looks at the table's files while s is the head, so that what it
 // replaces is exactly what all earlier entries left.
-func (w *Writer) commitBatch(ctx context.Context, s *journal.State, change journal.Commit, replaced []Place, replayed []string, notStaged error) error {
+func (w *Writer) commitBatch(ctx context.Context, s *journal.State, change journal.Commit, replaced []Place, replayed []string, unfit error) error {
 	t := w.table
 	if done, err := s.Committed(w.claim); err != nil {
 		return err
 	} else if done {
 		return journal.ErrUnchanged
 	}
-	names := map[string]bool{}
+	locations := map[string]string{}
 	var old []journal.Removal
 	for _, place := range replaced {
 		infos, err := journal.Visible(ctx, t.fs, place.Location)
@@ -143,9 +148,9 @@ func (w *Writer) commitBatch(ctx context.Context, s *journal.State, change journ
 		for _, info := range infos {
 			old = append(old, journal.RemovalOf(place.Location, info))
 		}
-		names[partition.Path(t.def.PartitionKeys.Names(), place.Values)] = true
+		locations[partition.Path(t.def.PartitionKeys.Names(), place.Values)] = place.Location
 	}
-	s.Overwrite(names, t.log.WithManifests(old))
+	s.Actions.Clear = append(s.Actions.Clear, t.log.WithManifests(append(s.Intercept(locations), old...))...)
 	for _, location := range replayed {
 		_, err := t.fs.Stat(ctx, location)
 		if errors.Is(err, fs.ErrNotExist) || slices.Contains(s.Actions.Remove, journal.Removal{Location: location}) {
@@ -163,5 +168,5 @@ func (w *Writer) commitBatch(ctx context.Context, s *journal.State, change journ
 		return err
 	}
 	s.EndBatch(w.claim)
-	return notStaged
+	return unfit
 }

@@ -58,6 +58,7 @@ func (w *Writer) complete(ctx context.Context, reader source.Reader, ended bool)
 	}
 	work := w.choose(head, survey, watermark)
 	failure = worse(failure, t.run(ctx, work))
+	failure = worse(failure, t.observe(ctx, t.log.Repair(ctx, t.cat, t.def)))
 	var synced, done []journal.Pending
 	for _, job := range work {
 		if job.synced {
@@ -70,6 +71,7 @@ func (w *Writer) complete(ctx context.Context, reader source.Reader, ended bool)
 	head, err = t.log.Update(ctx, func(s *journal.State) error {
 		changed := s.Settle(synced, done)
 		changed = s.Record(survey, survey.Time.Add(t.opts.IdleTimeout+2*w.interval).UTC()) || changed
+		changed = s.Expire(w.claim) || changed
 		s.Raise(watermark)
 		s.Forget(func(p journal.Split) bool { return p.Pipeline == w.pipeline && slices.Contains(deleted, p.ID) })
 		if !changed && len(deleted) == 0 {
@@ -152,12 +154,18 @@ func (w *Writer) watermark(ctx context.Context, head *journal.State, v journal.S
 // choose returns the pending partitions on which something can be done now.
 func (w *Writer) choose(head *journal.State, v journal.Survey, watermark time.Time) []*job {
 	held := head.Held()
+	// No policy may run while another pipeline's files lie in the wrong place.
+	guessed := map[string][]string{}
+	for _, p := range head.Pending {
+		guessed[p.Partition] = append(guessed[p.Partition], p.Guessed...)
+	}
 	var work []*job
 	for _, p := range head.Pending {
 		if p.Pipeline != w.pipeline && p.Pipeline != "" || held[p.Partition] {
 			continue
 		}
 		j := &job{Pending: p, due: p.Due(v.Time, watermark)}
+		j.Guessed = guessed[p.Partition]
 		if v.Final && !j.due && p.Wait != journal.Never {
 			open := w.eventTime.Column != "" && watermark.Before(cmp.Or(p.Ends, watermark))
 			j.due = !open && p.Wait != journal.ForWatermark

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -63,7 +64,13 @@ func (s SuccessFile) Apply(ctx context.Context, cat catalog.Catalog, _ catalog.T
 		return fmt.Errorf("%w success file name %q", catalog.ErrInvalid, name)
 	}
 	for _, p := range partitions {
-		if err := cat.Storage().WriteFile(ctx, storage.Join(p.Location, name), nil); err != nil {
+		marker := storage.Join(p.Location, name)
+		err := cat.Storage().WriteFile(ctx, marker, nil)
+		if errors.Is(err, fs.ErrNotExist) {
+			// On HDFS another instance's marker may replace this one while it is open.
+			_, err = cat.Storage().Stat(ctx, marker)
+		}
+		if err != nil {
 			return err
 		}
 	}

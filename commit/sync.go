@@ -161,7 +161,7 @@ func (t *Table) sync(ctx context.Context, table catalog.Table, j *job) error {
 	if j.Synced || !refresh(p) {
 		return nil
 	}
-	return t.cat.AlterPartition(ctx, name, p.Values, func(now *catalog.Partition) error { refresh(now); return nil })
+	return t.log.Alter(ctx, t.cat, table, p.Values, func(now *catalog.Partition) error { refresh(now); return nil })
 }
 
 // relocate moves files that went to the default location while the catalog
@@ -179,19 +179,24 @@ func (t *Table) relocate(ctx context.Context, j *job) error {
 		return nil
 	}
 	head, err := t.log.Update(ctx, func(s *journal.State) error {
-		i := slices.IndexFunc(s.Pending, func(o journal.Pending) bool { return o.Pipeline == j.Pipeline && o.Partition == j.Partition })
-		if i < 0 || len(s.Pending[i].Guessed) == 0 || s.Held()[j.Partition] {
-			return journal.ErrUnchanged
+		outcome := journal.ErrUnchanged
+		if s.Held()[j.Partition] {
+			return outcome
 		}
-		for _, from := range s.Pending[i].Guessed {
-			if _, err := t.fs.Stat(ctx, from); err == nil {
-				s.Publish(journal.Move{From: from, To: storage.Join(p.Location, storage.Base(from)), Partition: j.Partition})
-			} else if !errors.Is(err, fs.ErrNotExist) {
-				return err
+		for i, pending := range s.Pending {
+			if pending.Partition != j.Partition || len(pending.Guessed) == 0 {
+				continue
 			}
+			for _, from := range pending.Guessed {
+				if _, err := t.fs.Stat(ctx, from); err == nil {
+					s.Publish(journal.Move{From: from, To: storage.Join(p.Location, storage.Base(from)), Partition: j.Partition})
+				} else if !errors.Is(err, fs.ErrNotExist) {
+					return err
+				}
+			}
+			s.Pending[i].Location, s.Pending[i].Guessed, outcome = p.Location, nil, nil
 		}
-		s.Pending[i].Location, s.Pending[i].Guessed = p.Location, nil
-		return nil
+		return outcome
 	})
 	if err == nil && head.Held()[j.Partition] {
 		return fmt.Errorf("its files are still on their way to %s: %w", p.Location, ErrUnknown)

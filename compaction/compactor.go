@@ -17,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -37,6 +38,9 @@ type Compactor struct {
 	table catalog.Table
 	opts  Options
 	log   *journal.Log
+
+	mu        sync.Mutex
+	abandoned []int64 // claims that could not be given up yet
 }
 
 // Open returns a compactor for a table, creating its journal if it has none.
@@ -164,7 +168,7 @@ func (c *Compactor) Step(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		settled, err := c.compact(ctx, values, false)
+		settled, err := c.compact(ctx, values, whenRipe)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -191,14 +195,14 @@ func (c *Compactor) clean(ctx context.Context, d journal.Dirty) error {
 // other compactor. If the partition is registered it only starts a swap, for
 // [Compactor.Advance] to finish. With no values it merges an unpartitioned table.
 func (c *Compactor) Compact(ctx context.Context, values ...string) error {
-	_, err := c.compact(ctx, values, true)
+	_, err := c.compact(ctx, values, onDemand)
 	return err
 }
 
 // BeforeRegister suits the field of that name in commit.Options: it merges a
 // partition while nobody can query it. A failure is logged and holds nothing up.
 func (c *Compactor) BeforeRegister(ctx context.Context, p catalog.Partition) (proceed bool) {
-	if err := c.Compact(ctx, p.Values...); err != nil {
+	if _, err := c.compact(ctx, p.Values, beforeRegister); err != nil {
 		c.opts.Logger.WarnContext(ctx, "could not compact a partition before registering it", "error", err)
 	}
 	// Readers must not be let in while files are being replaced in place.

@@ -73,13 +73,26 @@ func (m *merge) kept() []storage.Info {
 	return slices.DeleteFunc(slices.Clone(m.files), func(f storage.Info) bool { return merged[f.Name] })
 }
 
+// renew tells other compactors now and then that this one is still at work.
+func (m *merge) renew(ctx context.Context) error {
+	now := m.c.opts.Now()
+	if now.Sub(m.renewed) <= journal.MergeLease/4 {
+		return nil
+	}
+	m.renewed = now
+	_, err := m.c.log.Update(ctx, func(s *journal.State) error { return s.Renew(m.claim) })
+	return err
+}
+
+// onWrite is a writer that only calls a function.
+type onWrite func() error
+
+func (f onWrite) Write(b []byte) (int, error) { return len(b), f() }
+
 // read calls use with a file of the partition, open.
 func (m *merge) read(ctx context.Context, name string, use func(storage.File) error) error {
-	if now := m.c.opts.Now(); now.Sub(m.renewed) > time.Minute {
-		if _, err := m.c.log.Update(ctx, func(s *journal.State) error { return s.Renew(m.claim) }); err != nil {
-			return err
-		}
-		m.renewed = now
+	if err := m.renew(ctx); err != nil {
+		return err
 	}
 	f, err := m.c.fs.Open(ctx, storage.Join(m.partition.Location, name))
 	if err != nil {
@@ -93,7 +106,7 @@ func (m *merge) read(ctx context.Context, name string, use func(storage.File) er
 func (m *merge) stage(ctx context.Context, write func(io.Writer) error, dests ...string) (moves []journal.Move, err error) {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	var outs []io.Writer
+	outs := []io.Writer{onWrite(func() error { return m.renew(ctx) })}
 	for _, dest := range dests {
 		move := journal.Move{From: m.c.log.Staged(m.claim, m.staged), To: dest, Claim: m.claim, Partition: journal.Unrelated}
 		m.staged++
@@ -157,7 +170,11 @@ func (m *merge) output(ctx context.Context, extension string, write func(io.Writ
 		}
 	}
 	manifest, err := m.stage(ctx, func(w io.Writer) error { return journal.WriteManifest(w, parts) }, m.c.log.Manifest(name))
+	if err != nil {
+		return err
+	}
+	manifest[0].For = m.partition.Location
 	m.outputs, m.copies = append(append(m.outputs, manifest...), moves[0]), append(m.copies, moves[1:]...)
 	m.result.Outputs, m.result.Rows = m.result.Outputs+1, m.result.Rows+rows
-	return err
+	return nil
 }

@@ -22,15 +22,33 @@ type subject struct {
 	partition  catalog.Partition // with its usual location
 	name       string
 	registered bool
+	away       bool           // it points at a side directory
 	files      []storage.Info // those that readers see
 	markers    []storage.Info // such as _SUCCESS
 }
 
+// occasion is why a partition is compacted.
+type occasion uint8
+
+const (
+	whenRipe occasion = iota
+	// Every instance comes to the same partition at about the same time, so if
+	// each took over from the last, a long merge would never end.
+	beforeRegister
+	onDemand // takes over from any other compactor
+)
+
 // compact reports whether it found that there is nothing to merge.
-func (c *Compactor) compact(ctx context.Context, values []string, takeOver bool) (settled bool, err error) {
+func (c *Compactor) compact(ctx context.Context, values []string, why occasion) (settled bool, err error) {
 	s, err := c.inspect(ctx, values)
 	if err != nil {
 		return false, fmt.Errorf("compact %s %q: %w", c.table.FullName(), values, err)
+	}
+	if s.away && !c.opts.DryRun {
+		// It may have been left there by a late alter.
+		if _, err := c.log.Reconcile(ctx, c.cat, c.table, values); err != nil {
+			return false, c.fail(s.name, err)
+		}
 	}
 	groups := Plan(s.files, c.opts.FileSize)
 	result := Result{Partition: s.name}
@@ -47,9 +65,9 @@ func (c *Compactor) compact(ctx context.Context, values []string, takeOver bool)
 			result.Inputs, result.Bytes = result.Inputs+1, result.Bytes+f.Size
 		}
 	default:
-		result, err = c.execute(ctx, s, groups, takeOver)
+		result, err = c.execute(ctx, s, groups, why)
 		if settled = err == nil && result.Inputs == 0; errors.Is(err, errBusy) || errors.Is(err, journal.ErrFenced) {
-			if !takeOver {
+			if why != onDemand {
 				return false, nil
 			}
 			result, err = Result{Partition: s.name, Skipped: errBusy.Error()}, nil
@@ -83,7 +101,7 @@ func (c *Compactor) inspect(ctx context.Context, values []string) (*subject, err
 	if !s.registered {
 		s.partition = catalog.Partition{Values: values, Location: storage.Join(table.Location, s.name), Format: table.Format}
 	}
-	s.partition.Location, _ = journal.Home(s.partition)
+	s.partition.Location, s.away = journal.Home(s.partition)
 	infos, err := c.fs.List(ctx, s.partition.Location)
 	for _, info := range infos {
 		if !info.Hidden() {
@@ -104,12 +122,12 @@ func (s *subject) free(head *journal.State) error {
 	return nil
 }
 
-func (c *Compactor) execute(ctx context.Context, s *subject, groups [][]storage.Info, takeOver bool) (Result, error) {
+func (c *Compactor) execute(ctx context.Context, s *subject, groups [][]storage.Info, why occasion) (Result, error) {
 	home := s.partition.Location
 	head, err := c.log.Update(ctx, func(head *journal.State) error {
 		// A partition that its writer has yet to register is merged just before that.
 		awaited := !s.registered && slices.ContainsFunc(head.Pending, func(p journal.Pending) bool { return p.Partition == s.name })
-		if !takeOver && (awaited || head.Merging(home, head.Time) || swapped(head) >= maxSwapped) {
+		if why != onDemand && head.Merging(home, head.Time) || why == whenRipe && (awaited || swapped(head) >= maxSwapped) {
 			return errBusy
 		}
 		head.ClaimMerge(home)
@@ -129,10 +147,22 @@ func (c *Compactor) execute(ctx context.Context, s *subject, groups [][]storage.
 	}
 	cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
-	if closeErr := c.log.Close(cleanup, m.claim); closeErr != nil {
+	if closeErr := c.giveUp(cleanup, m.claim); closeErr != nil {
 		c.opts.Logger.WarnContext(ctx, "could not give up a compaction's claim", "error", closeErr)
 	}
 	return m.result, err
+}
+
+// giveUp closes claims, and those that it could not close before.
+func (c *Compactor) giveUp(ctx context.Context, claims ...int64) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.abandoned = append(c.abandoned, claims...); len(c.abandoned) > 0; c.abandoned = c.abandoned[1:] {
+		if err := c.log.Close(ctx, c.abandoned[0]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unchanged returns errBusy if the partition is no longer as s describes it.

@@ -26,7 +26,7 @@ func (c *Compactor) Advance(ctx context.Context) error {
 			failures = append(failures, c.fail(swap.Partition, c.advance(ctx, swap.Partition)))
 		}
 	}
-	return errors.Join(failures...)
+	return errors.Join(append(failures, c.log.Repair(ctx, c.cat, c.table), c.giveUp(ctx))...)
 }
 
 // Stop sends home every partition that is away, with the files that wait for
@@ -37,7 +37,8 @@ func (c *Compactor) Stop(ctx context.Context) error {
 		return err
 	}
 	_, err := c.log.Update(ctx, func(s *journal.State) error {
-		if slices.ContainsFunc(s.Claims, func(claim journal.Claim) bool { return claim.Pipeline != "" }) ||
+		// A claim with no split may be that of an instance that crashed long ago.
+		if slices.ContainsFunc(s.Splits, func(split journal.Split) bool { return split.Owner != 0 }) ||
 			!slices.ContainsFunc(s.Swaps, func(w journal.Swap) bool { return w.Phase.HoldsFiles() }) {
 			return journal.ErrUnchanged
 		}

@@ -25,8 +25,9 @@ func (l *Log) finish(ctx context.Context, e *entry) error {
 	if e.applied {
 		todo = e.left
 	} else if len(todo.Publish) > 0 {
+		// On HDFS, writers that do this at once make each other fail.
 		if err := l.attest(ctx, e.State); err != nil {
-			return err
+			l.logger.DebugContext(ctx, "could not note how far the journal has come", "error", err)
 		}
 	}
 	var left Actions
@@ -34,24 +35,24 @@ func (l *Log) finish(ctx context.Context, e *entry) error {
 	blocked := map[string]bool{}
 	remove := func(removals []Removal) (failed []Removal) {
 		for _, r := range removals {
-			if blocked[directory(r.Location)] {
+			if blocked[path(r.dir())] {
 				failed = append(failed, r)
 			} else if err := l.remove(ctx, r); err != nil {
 				failed, stuck = append(failed, r), cmp.Or(stuck, err)
-				blocked[directory(r.Location)] = true
+				blocked[path(r.dir())] = true
 			}
 		}
 		return failed
 	}
 	left.Clear = remove(todo.Clear)
 	for _, m := range todo.Publish {
-		if blocked[directory(m.To)] {
+		if blocked[path(m.dir())] {
 			left.Publish = append(left.Publish, m)
 		} else if err := l.publish(ctx, m); errors.Is(err, errMissing) {
 			return l.missing(ctx, e, m)
 		} else if err != nil {
 			left.Publish, stuck = append(left.Publish, m), cmp.Or(stuck, err)
-			blocked[directory(m.To)] = true
+			blocked[path(m.dir())] = true
 		}
 	}
 	left.Remove = remove(todo.Remove)
@@ -62,7 +63,7 @@ func (l *Log) finish(ctx context.Context, e *entry) error {
 	return nil
 }
 
-func directory(location string) string { return storage.Parse(storage.Dir(location)).Path }
+func path(location string) string { return storage.Parse(location).Path }
 
 func (l *Log) publish(ctx context.Context, m Move) error {
 	err := l.fs.Publish(ctx, m.From, m.To)
@@ -79,7 +80,9 @@ func (l *Log) publish(ctx context.Context, m Move) error {
 	if _, toErr := l.fs.Stat(ctx, m.To); !errors.Is(toErr, fs.ErrNotExist) {
 		return toErr
 	}
-	if _, fromErr := l.fs.Stat(ctx, m.From); !errors.Is(fromErr, fs.ErrNotExist) {
+	if _, fromErr := l.fs.Stat(ctx, m.From); fromErr == nil && errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; if the store has aborted its upload, remove %s and accept the loss with Admin.SkipMissing", err, m.From)
+	} else if !errors.Is(fromErr, fs.ErrNotExist) {
 		return err
 	}
 	return errMissing

@@ -45,12 +45,20 @@ func (s *State) Claim(t Takeover) {
 			split.Owner = s.Seq
 		}
 	}
-	for _, c := range slices.Clone(s.Claims) {
-		if s.Time.Sub(c.Seen) > Lease && !slices.ContainsFunc(s.Splits, func(p Split) bool { return p.Owner == c.ID }) {
+	s.Expire(0)
+	s.Claims = append(s.Claims, Claim{ID: s.Seq, Pipeline: t.Pipeline, Seen: s.Time})
+}
+
+// Expire retires the claims whose [Lease] has run out, but for the caller's
+// own, and reports whether there were any.
+func (s *State) Expire(own int64) bool {
+	claims := slices.Clone(s.Claims)
+	for _, c := range claims {
+		if c.ID != own && s.Time.Sub(c.Seen) > Lease && !slices.ContainsFunc(s.Splits, func(p Split) bool { return p.Owner == c.ID }) {
 			s.Retire(c.ID)
 		}
 	}
-	s.Claims = append(s.Claims, Claim{ID: s.Seq, Pipeline: t.Pipeline, Seen: s.Time})
+	return len(s.Claims) < len(claims)
 }
 
 func (s *State) discover(t Takeover) {

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -85,20 +86,33 @@ func (s *State) Committed(claim int64) (bool, error) {
 	return false, nil
 }
 
-// Overwrite prepares partitions to be replaced: it removes the files that
-// they hold, and drops those on their way there.
-func (s *State) Overwrite(partitions map[string]bool, files []Removal) {
-	s.Actions.Clear = append(s.Actions.Clear, files...)
+// Intercept drops the files that are on their way to partitions, whose
+// locations are given by name, and returns their removals.
+func (s *State) Intercept(locations map[string]string) (removals []Removal) {
+	dirs := make(map[string]string, len(locations))
+	for _, location := range locations {
+		dirs[path(location)] = location
+	}
 	doomed := func(m Move) bool {
-		if partitions[m.Partition] {
+		// A merge's outputs add no rows, so they are told by where they go.
+		dir := cmp.Or(locations[m.Partition], dirs[path(m.dir())])
+		if dir != "" {
 			// A slow writer may still be publishing it, so both ends go.
-			s.Actions.Clear = append(s.Actions.Clear, Removal{Location: m.From}, Removal{Location: m.To})
-			return true
+			removals = append(removals, Removal{Location: m.From, For: dir}, Removal{Location: m.To, For: dir})
 		}
-		return false
+		return dir != ""
 	}
 	s.Actions.Publish = slices.DeleteFunc(s.Actions.Publish, doomed)
 	s.Waiting = slices.DeleteFunc(s.Waiting, doomed)
+	for i, p := range s.Pending {
+		if dir := locations[p.Partition]; dir != "" {
+			for _, file := range p.Guessed {
+				removals = append(removals, Removal{Location: file, For: dir})
+			}
+			s.Pending[i].Guessed = nil
+		}
+	}
+	return removals
 }
 
 // Unrelated is the Partition of a [Move] that adds no rows to the table, such

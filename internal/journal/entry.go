@@ -1,10 +1,12 @@
 package journal
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 )
 
 // Version is that of the entry format.
@@ -25,9 +27,23 @@ func encode(s *State) ([]byte, error) {
 	return fmt.Appendf(nil, `{"version":%d,"crc32":%d,"state":%s}`+"\n", Version, crc32.ChecksumIEEE(state), state), nil
 }
 
+// open takes the state out of an entry. One that is just as encode wrote it
+// is not parsed for that, which would take as long as decoding the state.
+func open(data []byte) (e envelope, err error) {
+	header, state, _ := bytes.Cut(data, []byte(`,"state":`))
+	if json.Unmarshal(slices.Concat(header, []byte("}")), &e) == nil {
+		if e.State = bytes.TrimSuffix(state, []byte("}\n")); crc32.ChecksumIEEE(e.State) == e.Checksum {
+			return e, nil
+		}
+	}
+	e = envelope{}
+	err = json.Unmarshal(data, &e)
+	return e, err
+}
+
 func decode(data []byte, seq int64) (*State, error) {
-	var e envelope
-	if err := json.Unmarshal(data, &e); err != nil {
+	e, err := open(data)
+	if err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	if e.Version > Version {

@@ -3,6 +3,7 @@ package journal
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/hivepath"
@@ -51,7 +52,7 @@ func (l *Log) Reconcile(ctx context.Context, cat catalog.Catalog, table catalog.
 		if storage.Same(p.Location, want) || swap != nil && head.Actions.Touch(want) {
 			return p, nil
 		}
-		err = cat.AlterPartition(ctx, table.FullName(), values, func(now *catalog.Partition) error {
+		err = l.Alter(ctx, cat, table, values, func(now *catalog.Partition) error {
 			if now.Location != p.Location {
 				return ErrUnchanged
 			}
@@ -62,6 +63,50 @@ func (l *Log) Reconcile(ctx context.Context, cat catalog.Catalog, table catalog.
 			return p, err
 		}
 	}
+}
+
+// Alter alters a partition, and notes it for [Log.Repair]: any alter writes
+// the whole partition back, with the location that it read.
+func (l *Log) Alter(ctx context.Context, cat catalog.Catalog, table catalog.Table, values []string, change func(*catalog.Partition) error) error {
+	defer l.doubt(values)
+	return cat.AlterPartition(ctx, table.FullName(), values, change)
+}
+
+func (l *Log) doubt(partitions ...[]string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.altered = append(l.altered, partitions...)
+	slices.SortFunc(l.altered, slices.Compare)
+	l.altered = slices.CompactFunc(l.altered, slices.Equal)
+}
+
+// Repair reconciles the partitions that l has altered, in case an alter landed
+// late. Those that it cannot look at now are kept for the next call.
+func (l *Log) Repair(ctx context.Context, cat catalog.Catalog, table catalog.Table) (err error) {
+	l.mu.Lock()
+	altered := l.altered
+	l.altered = nil
+	l.mu.Unlock()
+	if len(altered) == 0 {
+		return nil
+	}
+	defer func() {
+		if err != nil {
+			l.doubt(altered...)
+		}
+	}()
+	// One that is wrongly at home has a swap, which will notice.
+	for p, err := range cat.Partitions(ctx, table.FullName(), catalog.Filter{Values: altered}) {
+		if _, away := Home(p); away && err == nil {
+			if _, err = l.Reconcile(ctx, cat, table, p.Values); errors.Is(err, catalog.ErrNotFound) {
+				continue
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func point(p *catalog.Partition, location, home string) {

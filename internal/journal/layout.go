@@ -46,9 +46,7 @@ const (
 	entryFile = "entry.json"
 )
 
-func (l Layout) entryDir(seq int64) string {
-	return storage.Join(l.Journal(), fmt.Sprintf("%020d", seq))
-}
+func (l *Log) entryDir(seq int64) string { return fmt.Sprintf("%s/%020d", l.dir, seq) }
 
 // Name identifies a file that hivepipe wrote. No two files ever have the same.
 type Name struct {

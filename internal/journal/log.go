@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,6 +22,13 @@ import (
 // must keep the same number, so it is part of the format.
 const DefaultKeep = 32
 
+// A writer that loses a race waits for up to the time that its try took, or
+// maxPause. That doubles with each loss, but only so often, or it would starve.
+const (
+	maxPause     = 250 * time.Millisecond
+	maxDoublings = 3
+)
+
 // ErrNone means that the table has no journal.
 var ErrNone = fmt.Errorf("%w: no pipeline has written the table", catalog.ErrNotFound)
 
@@ -30,13 +38,17 @@ var ErrUnchanged = errors.New("unchanged")
 // Log reads and appends to one table's journal. It is safe for concurrent use.
 type Log struct {
 	Layout
+	dir    string // of the entries
 	fs     storage.FS
 	now    func() time.Time
 	logger *slog.Logger
 	keep   int64
+	pause  func(context.Context, time.Duration)
+	decode func([]byte, int64) (*State, error)
 
-	mu   sync.Mutex
-	last *entry // the newest that was read or written, and found trustworthy
+	mu      sync.Mutex
+	last    *entry     // the newest that was read or written, and found trustworthy
+	altered [][]string // the partitions that Repair has yet to look at
 }
 
 type entry struct {
@@ -51,9 +63,21 @@ type entry struct {
 
 // New returns the log of the table at location. It does no I/O.
 func New(fsys storage.FS, location string, now func() time.Time, logger *slog.Logger) *Log {
-	return &Log{
-		Layout: Layout(location), fs: fsys, now: now, keep: DefaultKeep,
+	l := &Log{
+		Layout: Layout(location), dir: Layout(location).Journal(), fs: fsys, now: now, keep: DefaultKeep, pause: pause, decode: decode,
 		logger: cmp.Or(logger, slog.New(slog.DiscardHandler)),
+	}
+	if s, ok := fsys.(Simulated); ok {
+		l.keep, l.pause, l.decode = s.Keep, s.Pause, s.decode
+	}
+	return l
+}
+
+// pause sleeps for a random time up to most, or until ctx is done.
+func pause(ctx context.Context, most time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(rand.N(most + 1)):
 	}
 }
 
@@ -96,7 +120,8 @@ func (l *Log) Update(ctx context.Context, change func(*State) error) (*State, er
 }
 
 func (l *Log) update(ctx context.Context, head func(context.Context) (*State, error), change func(*State) error) (*State, error) {
-	for {
+	for lost := 0; ; lost++ {
+		began := l.now()
 		next, err := head(ctx)
 		if err != nil {
 			return nil, err
@@ -112,16 +137,21 @@ func (l *Log) update(ctx context.Context, head func(context.Context) (*State, er
 		} else if won {
 			return l.last.remainder(), nil
 		}
+		// Writers that all try again at once only load the storage.
+		l.pause(ctx, min(max(l.now().Sub(began), 0), maxPause)<<min(lost, maxDoublings))
 	}
 }
 
 // Rest appends an entry with no actions if the head has some, so that files
 // which are moved away later alarm nobody.
 func (l *Log) Rest(ctx context.Context) error {
+	tried := false
 	_, err := l.Update(ctx, func(s *State) error {
-		if s.Actions.Len() == l.last.Actions.Len() {
+		// Whoever wins the race has the same duty.
+		if tried || s.Actions.Len() == l.last.Actions.Len() {
 			return ErrUnchanged
 		}
+		tried = true
 		return nil
 	})
 	return err
@@ -130,7 +160,9 @@ func (l *Log) Rest(ctx context.Context) error {
 // remainder returns the state, with only the actions that are left.
 func (e *entry) remainder() *State {
 	s := *e.State
-	s.Actions = e.left
+	if e.applied {
+		s.Actions = e.left
+	}
 	return s.Clone()
 }
 
@@ -153,7 +185,7 @@ func (l *Log) refresh(ctx context.Context) error {
 		if err := l.checkProgress(seq); err != nil {
 			return err
 		}
-		location := storage.Join(l.entryDir(seq), entryFile)
+		location := l.entryDir(seq) + "/" + entryFile
 		data, readErr := storage.ReadFile(ctx, l.fs, location)
 		if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
 			return readErr
@@ -185,7 +217,7 @@ func (l *Log) checkProgress(newest int64) error {
 }
 
 func (l *Log) adopt(location string, data []byte, seq int64) error {
-	s, err := decode(data, seq)
+	s, err := l.decode(data, seq)
 	if err != nil {
 		return l.damaged("%s: %v", location, err)
 	}
@@ -254,8 +286,8 @@ func (d listing) newest() int64 {
 }
 
 func (l *Log) list(ctx context.Context) (listing, error) {
-	infos, err := l.fs.List(ctx, l.Journal())
-	var dir listing
+	infos, err := l.fs.List(ctx, l.dir)
+	dir := listing{entries: make([]int64, 0, len(infos))}
 	for _, info := range infos {
 		if seq, err := strconv.ParseInt(info.Name, 10, 64); err == nil {
 			dir.entries = append(dir.entries, seq)

@@ -43,7 +43,7 @@ func (l Layout) WithManifests(removals []Removal) []Removal {
 	all := slices.Clone(removals)
 	for _, r := range removals {
 		if name, ours := ParseName(storage.Base(r.Location)); ours && name.Merged {
-			all = append(all, Removal{Location: l.Manifest(name)})
+			all = append(all, Removal{Location: l.Manifest(name), For: r.dir()})
 		}
 	}
 	return all

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -78,7 +79,7 @@ type Split struct {
 }
 
 // Actions are an entry's effects on the table's files. Each can be repeated.
-// Within a directory they happen in the order of the fields.
+// Those that belong to one directory happen in the order of the fields.
 type Actions struct {
 	// Clear is removed first, so that an overwrite never shows old and new rows.
 	Clear   []Removal `json:"clear,omitempty"`
@@ -95,9 +96,8 @@ func (a Actions) IsZero() bool { return a.Len() == 0 }
 
 // Touch reports whether an action changes the files of a directory.
 func (a Actions) Touch(dir string) bool {
-	in := func(location string) bool { return storage.Same(storage.Dir(location), dir) }
-	return slices.ContainsFunc(a.Publish, func(m Move) bool { return in(m.To) }) ||
-		slices.ContainsFunc(slices.Concat(a.Clear, a.Remove), func(r Removal) bool { return in(r.Location) })
+	return slices.ContainsFunc(a.Publish, func(m Move) bool { return storage.Same(m.dir(), dir) }) ||
+		slices.ContainsFunc(slices.Concat(a.Clear, a.Remove), func(r Removal) bool { return storage.Same(r.dir(), dir) })
 }
 
 // Move publishes a file.
@@ -108,7 +108,11 @@ type Move struct {
 	Claim int64 `json:"claim,omitempty"`
 	// Partition is the name of the partition that gains rows by the move.
 	Partition string `json:"partition,omitempty"`
+	// For is the directory that the move belongs to, if that is not To's.
+	For string `json:"for,omitempty"`
 }
+
+func (m Move) dir() string { return cmp.Or(m.For, storage.Dir(m.To)) }
 
 // Removal removes a file, unless another has taken its name. With no ModTime
 // it removes whatever is there.
@@ -116,7 +120,11 @@ type Removal struct {
 	Location string    `json:"location"`
 	Size     int64     `json:"size,omitempty"`
 	ModTime  time.Time `json:"modTime,omitzero"`
+	// For is the directory that the removal belongs to, if that is not Location's.
+	For string `json:"for,omitempty"`
 }
+
+func (r Removal) dir() string { return cmp.Or(r.For, storage.Dir(r.Location)) }
 
 // Clone returns a copy that shares nothing that a decision changes.
 func (s *State) Clone() *State {

@@ -83,13 +83,13 @@ func (s *State) Return(partition string) {
 	})
 }
 
-// mergeLease is how long a compaction that has not been heard of keeps others
+// MergeLease is how long a compaction that has not been heard of keeps others
 // from starting on its files by themselves.
-const mergeLease = 10 * time.Minute
+const MergeLease = 2 * time.Minute
 
 // Merging reports whether a compaction is at work on a location.
 func (s *State) Merging(location string, now time.Time) bool {
-	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Merges == location && now.Sub(c.Seen) < mergeLease })
+	return slices.ContainsFunc(s.Claims, func(c Claim) bool { return c.Merges == location && now.Sub(c.Seen) < MergeLease })
 }
 
 // ClaimMerge makes a claim to merge the files at a location, and retires any
