@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// A partition is cold once this many batches have had no row for it.
-const coldAfter = 64
+// A partition is cold once coldAfter batches have had no row for it. One with
+// less than coldBytes is not worth the risk of a second file.
+const (
+	coldAfter = 64
+	coldBytes = 32 << 10
+)
 
 // relieve frees memory after a Write. Over the budget it moves the fullest
 // partitions into their files, and other writers wait for that. Well under it,
@@ -21,7 +25,7 @@ func (s *Sink) relieve(tick int64) error {
 	defer s.relief.Unlock()
 	over := s.used.Load() > budget
 	for _, c := range s.fullest() {
-		cold := tick-c.part.written.Load() > coldAfter && c.memory >= gatherBytes
+		cold := tick-c.part.written.Load() > coldAfter && c.memory >= coldBytes
 		if over = over && s.used.Load() > budget/4*3; !over && !cold {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hivepipe/hivepipe/commit"
 	"github.com/hivepipe/hivepipe/format"
@@ -19,12 +20,17 @@ const (
 	gatherBytes = 256 << 10
 )
 
+// pooledParts is how many partitions gather rows in pooled buffers. Thousands
+// grow in step, so what they outgrow would lie in the pool, outside the budget.
+const pooledParts = 128
+
 // part is one partition between two checkpoints.
 type part struct {
-	path   string
-	place  commit.Place
-	format format.FileFormat
-	kind   int // equal for parts of one format
+	path      string
+	place     commit.Place
+	format    format.FileFormat
+	kind      int              // equal for parts of one format
+	allocator memory.Allocator // of gathered rows
 
 	memory  atomic.Int64
 	written atomic.Int64 // the tick of the last Write with rows for it
@@ -54,7 +60,7 @@ func (s *Sink) take(p *part) *lane {
 		p.idle = p.idle[:n-1]
 		return l
 	}
-	return &lane{part: p, gathered: column.NewBatch(s.env.Allocator, s.schema)}
+	return &lane{part: p, gathered: column.NewBatch(p.allocator, s.schema)}
 }
 
 func (p *part) takeAll() []*lane {
@@ -68,20 +74,20 @@ func (p *part) takeAll() []*lane {
 func (s *Sink) giveBack(l *lane) {
 	// What a lane takes before its first row adds up over thousands of partitions.
 	const perColumn = 256
-	memory := l.gathered.Memory() + perColumn*int64(len(s.schema))
+	size := l.gathered.Memory() + perColumn*int64(len(s.schema))
 	if l.encoder != nil {
-		memory += l.encoder.Memory()
+		size += l.encoder.Memory()
 	}
-	s.count(l, memory)
+	s.count(l, size)
 	l.part.lanesMu.Lock()
 	defer l.part.lanesMu.Unlock()
 	l.part.idle = append(l.part.idle, l)
 }
 
-func (s *Sink) count(l *lane, memory int64) {
-	s.used.Add(memory - l.memory)
-	l.part.memory.Add(memory - l.memory)
-	l.memory = memory
+func (s *Sink) count(l *lane, size int64) {
+	s.used.Add(size - l.memory)
+	l.part.memory.Add(size - l.memory)
+	l.memory = size
 }
 
 func (s *Sink) release(l *lane) {

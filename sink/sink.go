@@ -19,6 +19,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -136,7 +137,10 @@ func (s *Sink) partsOf(groups []partition.Group) ([]*part, error) {
 		if kind < 0 {
 			kind, s.formats = len(s.formats), append(s.formats, f)
 		}
-		parts[i], places = &part{path: g.Path, place: place, format: f, kind: kind}, places[1:]
+		parts[i], places = &part{path: g.Path, place: place, format: f, kind: kind, allocator: s.env.Allocator}, places[1:]
+		if s.env.Allocator == nil && len(s.parts) >= pooledParts {
+			parts[i].allocator = memory.NewGoAllocator()
+		}
 		s.parts[g.Path] = parts[i]
 	}
 	return parts, nil
