@@ -1,0 +1,140 @@
+//go:build servers
+
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/hivepipe/hivepipe"
+	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/catalog/hive"
+	"github.com/hivepipe/hivepipe/catalog/local"
+	"github.com/hivepipe/hivepipe/commit"
+	"github.com/hivepipe/hivepipe/compaction"
+	. "github.com/hivepipe/hivepipe/internal/tabletest"
+	"github.com/hivepipe/hivepipe/internal/testenv"
+	"github.com/hivepipe/hivepipe/partition"
+	"github.com/hivepipe/hivepipe/source/kafka"
+)
+
+// jobVar makes the test binary an instance of the job that it describes.
+const jobVar = "HIVEPIPE_CHAOS_JOB"
+
+func TestMain(m *testing.M) {
+	text := os.Getenv(jobVar)
+	if text == "" {
+		testenv.Main(m, testenv.KafkaJars, testenv.SparkJars, testenv.HadoopJars)
+	}
+	var j job
+	err := json.Unmarshal([]byte(text), &j)
+	if err == nil {
+		err = j.run()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// job loads a topic into the table of the same name.
+type job struct {
+	Broker, Topic string
+	// ConfDir is a metastore's. Without one, Warehouse holds a local catalog.
+	ConfDir, Warehouse string
+	// Session is the group's timeout, and Interval that of checkpoints.
+	Session, Interval time.Duration
+	// Grace turns compaction on.
+	Grace time.Duration
+	// Bounded ends the job at the topic's present end.
+	Bounded bool
+	// Sample is how often an instance prints its use of resources.
+	Sample time.Duration
+}
+
+func (j job) open(ctx context.Context) (catalog.Catalog, error) {
+	if j.ConfDir == "" {
+		return local.Open(j.Warehouse)
+	}
+	return hive.Open(ctx, hive.Config{ConfDir: j.ConfDir, Timeout: 20 * time.Second})
+}
+
+func (j job) run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	cat, err := j.open(ctx)
+	for ; commit.Transient(err); cat, err = j.open(ctx) {
+		time.Sleep(time.Second)
+	}
+	if err != nil {
+		return err
+	}
+	src := kafka.Source{Brokers: []string{j.Broker}, Topics: []string{j.Topic}, Group: "loader", Sharing: kafka.Sharing{SessionTimeout: j.Session}}
+	if j.Bounded {
+		src.Stop = kafka.Latest()
+	}
+	// With no split ever idle and no event out of order, a late row means an early marker.
+	p := hivepipe.From(src).EventTime("ts", 0).PartitionBy(partition.Hourly("dt", "hr")).Into(cat, j.Topic).
+		CheckpointEvery(j.Interval).Commit(commit.Options{IdleTimeout: time.Hour}).
+		Hooks(hivepipe.Hooks{
+			LateRows:   func(f commit.File) { fmt.Println(lateLine, f.Location) },
+			Compaction: func(r compaction.Result) { fmt.Println(compactedLine, r.Partition) },
+		})
+	if j.Grace > 0 {
+		p.Compact(compaction.Options{Grace: j.Grace})
+	}
+	if j.Sample > 0 {
+		go func() {
+			for range time.Tick(j.Sample) {
+				printSample()
+			}
+		}()
+	}
+	defer printSample()
+	return p.Run(ctx)
+}
+
+// How the lines that an instance prints begin.
+const lateLine, compactedLine, sampleLine = "late:", "compacted:", "sample:"
+
+// sample is what an instance uses. Sizes are in KiB.
+type sample struct{ Heap, RSS, PeakRSS, Goroutines, Files int }
+
+func printSample() {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	files, _ := os.ReadDir("/proc/self/fd")
+	s := sample{Heap: int(stats.HeapAlloc >> 10), Goroutines: runtime.NumGoroutine(), Files: len(files)}
+	status, _ := os.ReadFile("/proc/self/status")
+	for line := range strings.Lines(string(status)) {
+		_, _ = fmt.Sscanf(line, "VmRSS: %d", &s.RSS)
+		_, _ = fmt.Sscanf(line, "VmHWM: %d", &s.PeakRSS)
+	}
+	text, _ := json.Marshal(s)
+	fmt.Println(sampleLine, string(text))
+}
+
+func (j job) start(t *testing.T) *testenv.Process {
+	return testenv.Start(t, testenv.Command{
+		Name: "instance", Path: Must(os.Executable())(t), Env: []string{jobVar + "=" + string(Must(json.Marshal(j))(t))},
+	})
+}
+
+// printed returns the rest of each line of an instance's log that begins so.
+func printed(p *testenv.Process, prefix string) (lines []string) {
+	for line := range strings.Lines(string(p.Log())) {
+		if rest, ok := strings.CutPrefix(line, prefix); ok {
+			lines = append(lines, rest)
+		}
+	}
+	return lines
+}
