@@ -17,7 +17,7 @@ import (
 
 // Defaults of [Options].
 const (
-	DefaultMemory       = 128 << 20
+	DefaultMemory       = 64 << 20
 	DefaultFileSize     = 128 << 20
 	DefaultMaxOpenFiles = 128
 )

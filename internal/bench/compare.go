@@ -101,8 +101,8 @@ func (b *bench) compare() {
 				u.Wall = time.Since(e.launched).Seconds()
 				b.finish(tiny, peer.name, first, u)
 				b.warm(e, w, verify)
-				b.theirs(e, peer.name, w, tiny, 2, b.runs)
-				b.theirs(e, peer.name, w, tiny, 1, (b.runs+2)/3) // these take long
+				b.theirs(e, peer.name, w, tiny, 2, (b.runs+1)/2) // these take long, and vary little
+				b.theirs(e, peer.name, w, tiny, 1, (b.runs+4)/5)
 				e.stop()
 			}
 		}
@@ -155,7 +155,7 @@ func (b *bench) yardstick(w workload) {
 	duck := b.startDuck()
 	defer duck.stop()
 	duck.ask(job.Spec{Statements: []string{"SELECT 1"}})
-	for range b.runs {
+	for range (b.runs + 1) / 2 {
 		s := job.Spec{Cores: 1, Location: filepath.Join(b.t.TempDir(), "table")}
 		s.Statements = []string{fmt.Sprintf("COPY %s TO '%s' (FORMAT parquet, COMPRESSION snappy, PARTITION_BY (dt, hr))",
 			duckMessages(w.topic.file, w.topic.columns), s.Location)}

@@ -35,7 +35,7 @@ var variants = []struct {
 	{name: "one-message batches", input: input{shape: flat, rows: 400_000, single: true}},
 	{name: "zstd batches", input: input{shape: flat, rows: 2_000_000, codec: kgo.ZstdCompression()}},
 	{name: "zstd files", input: input{shape: flat, rows: 2_000_000}, compression: "ZSTD"},
-	{name: "500 open partitions", input: input{shape: flat, rows: 2_000_000, hours: 500, scattered: true}, alone: true},
+	{name: "500 open partitions", input: input{shape: flat, rows: 8_000_000, hours: 500, scattered: true}, alone: true},
 }
 
 // wide measures the variants in both formats, and Flink on them in Parquet.

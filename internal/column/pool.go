@@ -2,7 +2,9 @@ package column
 
 import (
 	"math/bits"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -26,13 +28,24 @@ var shared pool
 // fifth at most. Larger buffers than maxPooled are left to the collector.
 const (
 	minPooled = 256
+	maxSmall  = 128 << 10
 	maxPooled = 64 << 20
 	classes   = 4*18 + 1
 )
 
 // pool holds the first byte of each free buffer, as a slice would have to be
 // boxed. The collector empties it when it is idle.
-type pool struct{ free [classes]sync.Pool }
+//
+// What it holds counts as live, and so lets the heap grow by twice as much. When
+// hundreds of partitions outgrow the same size together, those buffers are not
+// wanted again. So it takes only so many small ones between two collections.
+type pool struct {
+	free [classes]sync.Pool
+	idle atomic.Int64 // bytes of small buffers given and not taken since the last reset
+	full atomic.Bool  // a reset is waiting for the collector
+}
+
+var maxIdle = sync.OnceValue(func() int64 { return int64(runtime.GOMAXPROCS(0)) * 6 << 20 })
 
 func sizeClass(size int) (class, rounded int) {
 	if size <= minPooled {
@@ -49,6 +62,9 @@ func (p *pool) Allocate(size int) []byte {
 	}
 	class, rounded := sizeClass(size)
 	if first, ok := p.free[class].Get().(*byte); ok {
+		if rounded <= maxSmall {
+			p.idle.Add(-int64(rounded))
+		}
 		return unsafe.Slice(first, rounded)[:size]
 	}
 	return make([]byte, size, rounded)
@@ -65,7 +81,19 @@ func (p *pool) Reallocate(size int, b []byte) []byte {
 }
 
 func (p *pool) Free(b []byte) {
-	if class, rounded := sizeClass(cap(b)); rounded == cap(b) && rounded <= maxPooled {
+	switch class, rounded := sizeClass(cap(b)); {
+	case rounded != cap(b) || rounded > maxPooled:
+	case rounded > maxSmall:
 		p.free[class].Put(unsafe.SliceData(b))
+	case p.idle.Load() < maxIdle():
+		p.idle.Add(int64(rounded))
+		p.free[class].Put(unsafe.SliceData(b))
+	case !p.full.Swap(true):
+		runtime.AddCleanup(new([32]byte), (*pool).reset, p) // smaller objects share their fate with others
 	}
+}
+
+func (p *pool) reset() {
+	p.idle.Store(0)
+	p.full.Store(false)
 }
