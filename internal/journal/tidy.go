@@ -49,13 +49,17 @@ func (l *Log) trim(ctx context.Context, dir listing, head int64) error {
 
 // Close retires a claim if it is live, and removes what it staged in vain.
 func (l *Log) Close(ctx context.Context, claim int64) error {
-	head, err := l.Update(ctx, func(s *State) error {
+	retire := func(s *State) error {
 		if _, err := s.Live(claim); err != nil {
 			return ErrUnchanged
 		}
 		s.Retire(claim)
 		return nil
-	})
+	}
+	head, err := l.Update(ctx, retire)
+	if errors.Is(err, ErrUnknown) {
+		head, err = l.Update(ctx, retire) // unlike other changes, it can be repeated
+	}
 	if err != nil {
 		return err
 	}

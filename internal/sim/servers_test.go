@@ -28,8 +28,8 @@ func TestRealMutantsAreCaught(t *testing.T) {
 		{"4: apply before append", "log.go", []string{
 			"if err := l.finish(ctx, l.last); !errors.Is(err, errOvertaken) {", "l.last.applied = true\nif err := ctx.Err(); true {",
 		}},
-		{"5: trust only what was not trimmed", "log.go", []string{"return dir.newest()-seq < l.keep", "return true"}},
-		{"6: sweep only what has ended", "claim.go", []string{"id <= s.Seq && err != nil &&", "err != nil &&"}},
+		{"5: trust only what was not trimmed", "log.go", []string{"if err == nil && !l.trusts(dir, s.Seq) {", "if false {"}},
+		{"6: sweep only what has ended", "claim.go", []string{"id <= s.Seq && err != nil &&", "err != nil || false &&"}},
 	} {
 		t.Run(m.rule, func(t *testing.T) {
 			dir, original := t.TempDir(), Must(filepath.Abs("../journal/"+m.file))(t)
