@@ -83,7 +83,8 @@ func (p *pageWriter) compress(codec Compression, c *chunk, body []byte, start in
 		p.compressed = out.Bytes()
 	case Zstd:
 		if p.zstd == nil {
-			p.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20))
+			p.zstd, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20),
+				zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true))
 			if err != nil {
 				return nil, err
 			}
