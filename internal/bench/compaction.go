@@ -55,11 +55,21 @@ func (b *bench) compaction() {
 					peer = b.startSpark()
 					defer peer.stop()
 				}
-				peer.measure(b.link(m, m.files, false))
-				b.recordMerge(m, spark, peer.measure(b.link(m, m.files, false)))
+				b.mergeTheirs(m, peer)
 			}
 		}
 	}
+}
+
+// mergeTheirs measures Spark's second run.
+func (b *bench) mergeTheirs(m merge, peer *engine) {
+	var u usage
+	for range 2 {
+		s := b.link(m, m.files, false)
+		u = peer.measure(s)
+		b.check(os.RemoveAll(s.Location))
+	}
+	b.recordMerge(m, spark, u)
 }
 
 func (b *bench) recordMerge(m merge, engine string, u usage) {
@@ -71,7 +81,9 @@ func (b *bench) mergeOurs(m merge, duck *engine) {
 	whole := b.link(m, m.whole, false)
 	for range b.runs {
 		b.recordMerge(m, copied, b.copyFiles(m.files))
-		b.recordMerge(m, swapped, b.hivepipe(b.link(m, m.files, true)))
+		swap := b.link(m, m.files, true)
+		b.recordMerge(m, swapped, b.hivepipe(swap))
+		b.check(os.RemoveAll(swap.Location))
 		merged := b.link(m, m.files, false)
 		b.recordMerge(m, inPlace, b.hivepipe(merged))
 		for _, scan := range []struct {
@@ -84,13 +96,17 @@ func (b *bench) mergeOurs(m merge, duck *engine) {
 				b.recordMerge(m, scan.theirs, duck.measure(scan.Spec))
 			}
 		}
+		b.check(os.RemoveAll(merged.Location))
 	}
 }
 
 // copyFiles copies the bytes and makes them durable, as a merge must.
 func (b *bench) copyFiles(dir string) usage {
+	to := b.t.TempDir()
+	defer os.RemoveAll(to)
+	b.settle()
 	began := time.Now()
-	state := testenv.Start(b.t, testenv.Command{Path: "sh", Args: []string{"-ec", `cp -r --reflink=never "$0" copy; sync -f copy`, dir}}).State()
+	state := testenv.Start(b.t, testenv.Command{Path: "sh", Args: []string{"-ec", `cp -r --reflink=never "$0" "$1"; sync -f "$1"`, dir, to}}).State()
 	if !state.Success() {
 		b.t.Fatalf("cp: %v", state)
 	}
