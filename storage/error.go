@@ -29,7 +29,7 @@ func (e *Error) Unwrap() error {
 // brokenOff is its error in every way, except that it is not io.EOF.
 type brokenOff struct{ error }
 
-func (b brokenOff) Is(target error) bool { return target != io.EOF && errors.Is(b.error, target) } //nolint:errorlint // a target is not wrapped
+func (b brokenOff) Is(target error) bool { return target != io.EOF && errors.Is(b.error, target) }
 
 func (b brokenOff) As(target any) bool { return errors.As(b.error, target) }
 
