@@ -169,7 +169,7 @@ func (b *bench) profile(name string) string {
 // create creates a job's table, and returns its directory.
 func (b *bench) create(s job.Spec, columns, keys string, properties map[string]string) string {
 	def := catalog.Table{Name: s.Table, Columns: catalog.MustParseSchema(columns), Format: storedAs(s.Stored), Properties: properties}
-	def.Format.Properties = map[string]string{} // Flink's Hive connector looks for the codec here
+	def.Format.Properties = map[string]string{"parquet.utc-timezone": "true"} // Flink's Hive connector takes its settings from here
 	for _, key := range []string{"parquet.compression", "orc.compress"} {
 		def.Format.Properties[key] = cmp.Or(properties[key], "SNAPPY")
 	}

@@ -16,6 +16,9 @@ public class FlinkJobs {
     public static void main(String[] args) {
         PrintStream replies = System.out;
         System.setOut(System.err);
+        // Left alone, log4j is at DEBUG, and Parquet then describes every value.
+        org.apache.log4j.BasicConfigurator.configure();
+        org.apache.log4j.Logger.getRootLogger().setLevel(org.apache.log4j.Level.WARN);
         try {
             Configuration settings = new Configuration();
             settings.setString("rest.bind-port", "0");
