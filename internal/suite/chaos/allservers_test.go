@@ -88,8 +88,9 @@ func TestScale(t *testing.T) {
 			}
 			files, peak, state := table.Files(), samples(t, p)[0].PeakRSS, p.State()
 			t.Logf("%d files, peak RSS %d MiB, %v of CPU", len(files), peak>>10, state.UserTime()+state.SystemTime())
-			// Go's collector lets the heap grow to twice what is live.
-			if limit := 2*(sink.DefaultMemory+16<<20) + 32<<20; peak<<10 > limit {
+			// The budget bounds buffered rows. Open files and the read-ahead come
+			// on top, and Go's collector lets the heap grow to twice what is live.
+			if limit := 4 * sink.DefaultMemory; peak<<10 > limit {
 				t.Errorf("that is more than %d MiB", limit>>20)
 			}
 			if got := len(table.Registered()); got != c.hours {
