@@ -66,7 +66,7 @@ func main() {
 	chart := flag.String("chart", "", "SVG `file` to draw the comparison in")
 	flag.Float64Var(&b.scale, "scale", 1, "factor on every number of rows")
 	flag.IntVar(&b.runs, "runs", 5, "samples of each of hivepipe's measurements; its peers get fewer")
-	flag.StringVar(&b.jvmFlags, "jvm", "-XX:+UseParallelGC -Xmx1g", "`flags` for Flink's and Spark's JVMs")
+	flag.StringVar(&b.jvmFlags, "jvm", "-XX:+UseParallelGC -Xmx2g", "`flags` for Flink's and Spark's JVMs")
 	flag.StringVar(&b.profiles, "profiles", "", "`directory` for hivepipe's CPU profiles")
 	flag.Parse()
 
