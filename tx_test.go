@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/hivepipe/hivepipe"
 	"github.com/hivepipe/hivepipe/catalog"
@@ -201,4 +202,32 @@ func TestWhatIsWrongIsSaidBeforeAnyDataMoves(t *testing.T) {
 	Fails(t, load(r.Table, r.events).Run(t.Context()), "dt")
 	err := r.pipeline().Into(r.Catalog, "nope").Run(t.Context())
 	Equal(t, fmt.Sprint(err, " being ErrNotFound"), errors.Is(err, catalog.ErrNotFound), true)
+}
+
+func TestUnregisteredPartitionKeepsItsFormatWhenTheTablesChanges(t *testing.T) {
+	for name, nextWriter := range map[string]func(rig, *running){
+		"the stream goes on": func(r rig, p *running) {
+			r.events.Append(0, ev(2, "10:30"), ev(3, "11:00"), ev(4, "12:00"))
+			p.flush()
+		},
+		"the hour falls due first": func(r rig, p *running) {
+			r.clock.Advance(3 * time.Hour)
+			p.flush()
+			r.events.Append(0, ev(2, "10:30"), ev(3, "11:00"), ev(4, "12:00"))
+			p.flush()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 1, "sink.partition-commit.delay", "1 h")
+			r.events.Append(0, ev(1, "10:00"))
+			p := start(t, r.pipeline())
+			p.flush()
+			OK(t, r.Catalog.AlterTable(t.Context(), r.Name, func(t *catalog.Table) error { t.Format = catalog.ORC(); return nil }))
+			nextWriter(r, p)
+			r.clock.Advance(2 * time.Hour)
+			p.flush()
+			Same(t, r.Queried(), row("10", 1), row("10", 2), row("11", 3), row("12", 4))
+			Equal(t, "being ORC", Must(r.Catalog.Partition(t.Context(), r.Name, "2024-03-01", "11"))(t).Format.Is(catalog.ORC()), true)
+		})
+	}
 }

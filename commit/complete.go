@@ -57,7 +57,7 @@ func (w *Writer) complete(ctx context.Context, reader source.Reader, ended bool)
 		}
 	}
 	work := w.choose(head, survey, watermark)
-	failure = worse(failure, t.run(ctx, work))
+	failure = worse(failure, t.run(ctx, work, head.Format))
 	failure = worse(failure, t.observe(ctx, t.log.Repair(ctx, t.cat, t.def)))
 	var synced, done []journal.Pending
 	for _, job := range work {

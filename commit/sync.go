@@ -25,7 +25,8 @@ type job struct {
 
 // run brings the catalog up to date with the jobs' partitions, and then runs
 // the policies of those that are due. One that fails does not hold up the others.
-func (t *Table) run(ctx context.Context, jobs []*job) error {
+// Those that are not registered have files of the written format.
+func (t *Table) run(ctx context.Context, jobs []*job, written catalog.Format) error {
 	if len(jobs) == 0 && !t.down.Load() {
 		return nil
 	}
@@ -39,6 +40,9 @@ func (t *Table) run(ctx context.Context, jobs []*job) error {
 	jobs, failure := t.each(ctx, jobs, func(j *job) error { return t.sync(ctx, current, j) })
 	var early, due []*job
 	for _, j := range jobs {
+		if !j.registered && !written.Is(current.Format) {
+			j.partition.Format = written
+		}
 		if j.due {
 			due = append(due, j)
 		} else if j.synced = j.registered || !j.Register; !j.synced {

@@ -122,6 +122,31 @@ func (t *Table) pinZone(s *journal.State, partitionsByTime bool) error {
 	return nil
 }
 
+// adoptFormat records the table's format. If that has changed, the partitions
+// that hold files of the old one are registered with it first, complete or
+// not: otherwise they would get files of both, and be registered with the new.
+func (t *Table) adoptFormat(ctx context.Context, s *journal.State) error {
+	old := s.Format
+	if s.Format = t.def.Format; old.SerDe == "" || old.Is(s.Format) || len(t.def.PartitionKeys) == 0 {
+		return nil
+	}
+	if now, err := t.verify(ctx); err != nil {
+		return err
+	} else if !now.Format.Is(t.def.Format) {
+		return fmt.Errorf("%s: %w", t.def.FullName(), ErrTableChanged)
+	}
+	for _, p := range s.Pending {
+		_, values, err := partition.ParsePath(p.Partition)
+		if err == nil {
+			err = Metastore{}.Apply(ctx, t.cat, t.def, []catalog.Partition{{Values: values, Location: p.Location, Format: old}})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // spelling gives one name to a zone that has several, such as "UTC+8" and "GMT+08:00".
 func spelling(name string) string {
 	if zone, err := options.ParseZone(name); err == nil && name != "" {

@@ -106,7 +106,12 @@ func (t *Table) BeginReplay(ctx context.Context, pipeline string, eventTime sour
 }
 
 func (w *Writer) start(ctx context.Context, claim func(*journal.State) error) error {
-	head, err := w.table.log.Update(ctx, claim)
+	head, err := w.table.log.Update(ctx, func(s *journal.State) error {
+		if err := w.table.adoptFormat(ctx, s); err != nil {
+			return err
+		}
+		return claim(s)
+	})
 	if err != nil {
 		return fmt.Errorf("claim table %s: %w", w.table.def.FullName(), err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/source"
 	"github.com/hivepipe/hivepipe/storage"
 )
@@ -22,6 +23,10 @@ type State struct {
 	// Inherited is set if the table held time partitions before the journal
 	// began, so that their zone cannot be assumed.
 	Inherited bool `json:"inherited,omitempty"`
+
+	// Format is the table's as of the last claim, and so that of the files of
+	// pending partitions that are not registered.
+	Format catalog.Format `json:"format,omitzero"`
 
 	Claims []Claim `json:"claims,omitempty"`
 	Splits []Split `json:"splits,omitempty"` // sorted by pipeline and ID
