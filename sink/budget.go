@@ -17,7 +17,7 @@ const (
 // it now and then does so with those that the stream has left behind, which
 // makes a backfill no larger than a live stream.
 func (s *Sink) relieve(tick int64) error {
-	budget := s.opts.Memory
+	budget := s.opts.Memory / 2
 	if used := s.used.Load(); used <= budget && (tick%(coldAfter/4) != 0 || used <= budget/8) {
 		return nil
 	}

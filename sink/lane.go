@@ -122,7 +122,7 @@ func (s *Sink) add(p *part, batch arrow.RecordBatch, rows []int32, tick int64) e
 		return err
 	}
 	// Blocks no larger than this leave room for several busy partitions.
-	if l.encoder.Full() || l.encoder.Memory() >= min(s.opts.Memory/4, s.opts.FileSize) {
+	if l.encoder.Full() || l.encoder.Memory() >= min(s.opts.Memory/8, s.opts.FileSize) {
 		return s.finish(l)
 	}
 	return nil

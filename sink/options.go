@@ -17,7 +17,7 @@ import (
 
 // Defaults of [Options].
 const (
-	DefaultMemory       = 64 << 20
+	DefaultMemory       = 128 << 20
 	DefaultFileSize     = 128 << 20
 	DefaultMaxOpenFiles = 128
 )
@@ -30,7 +30,8 @@ type Options struct {
 	EventTime string
 
 	// Memory is the budget in bytes for rows that are not yet in a file,
-	// however many partitions there are.
+	// however many partitions there are. Rows fill half of it: Go's collector
+	// lets a heap grow to twice what is in use.
 	Memory int64
 	// FileSize is the size at which a file is rolled. The default is the
 	// table's sink.rolling-policy.file-size, or else [DefaultFileSize].

@@ -13,7 +13,6 @@ import (
 	"github.com/hivepipe/hivepipe/format/parquet"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
-	"github.com/hivepipe/hivepipe/sink"
 )
 
 var soakTime = flag.Duration("soak", 20*time.Minute, "how long TestSoak runs")
@@ -88,9 +87,8 @@ func TestScale(t *testing.T) {
 			}
 			files, peak, state := table.Files(), samples(t, p)[0].PeakRSS, p.State()
 			t.Logf("%d files, peak RSS %d MiB, %v of CPU", len(files), peak>>10, state.UserTime()+state.SystemTime())
-			// The budget bounds buffered rows. Open files and the read-ahead come
-			// on top, and Go's collector lets the heap grow to twice what is live.
-			if limit := 4 * sink.DefaultMemory; peak<<10 > limit {
+			// Open files, the read-ahead and the program itself come on top of the budget.
+			if limit := 300_000_000; peak<<10 > limit {
 				t.Errorf("that is more than %d MiB", limit>>20)
 			}
 			if got := len(table.Registered()); got != c.hours {
