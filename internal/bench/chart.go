@@ -11,7 +11,7 @@ import (
 func (r *results) chart() string {
 	const (
 		width, top, line, gap = 860, 64, 22, 34
-		speedAt, speedWidth   = 130, 350
+		speedAt, speedWidth   = 130, 310
 		memoryAt, memoryWidth = 610, 160
 	)
 	all := r.samples.part("compare").withoutStartUps()

@@ -110,6 +110,14 @@ func duckMessages(file, columns string) string {
 
 // digest returns the count of the rows, and the sum of a hash of each with its partition.
 func digest(duck *engine, s job.Spec, rows string) string {
-	s.Statements = []string{fmt.Sprintf("SELECT count(*), sum(hash(%s, dt, hr)) FROM %s", list(catalog.MustParseSchema(s.Columns), `"%s"::%s`), rows)}
+	var values []string
+	for _, c := range catalog.MustParseSchema(s.Columns) {
+		value := fmt.Sprintf(`"%s"::%s`, c.Name, duckType(c.Type))
+		if c.Type.Kind == catalog.Map { // Spark's ORC writer sorts the entries
+			value = "list_sort(map_entries(" + value + "))"
+		}
+		values = append(values, value)
+	}
+	s.Statements = []string{fmt.Sprintf("SELECT count(*), sum(hash(%s, dt, hr)) FROM %s", strings.Join(values, ", "), rows)}
 	return duck.ask(s)
 }

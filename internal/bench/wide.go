@@ -75,7 +75,6 @@ func (b *bench) scaling() {
 		return w
 	}
 	measure("small input", input{rows: flatRows / 100}, 2)
-	measure("usual input", input{rows: flatRows}, 2, 1)
 	measure("one Hive partition", input{rows: flatRows, hours: 1}, 2, 1)
 	if w := measure("ten times the input", input{rows: 10 * flatRows}, 2, 1); w.topic.name != "" {
 		w.name, w.extra, w.Warehouse = "ten times, joined to a million rows", ", tier string, age int", b.t.TempDir()
