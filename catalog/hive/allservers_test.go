@@ -90,21 +90,11 @@ var hiveEngine = testenv.Jars{
 }
 
 const hiveQueries = `
-import (
-	java.util.ArrayList;
-)
-import (
-	java.util.List;
-)
-import (
-	org.apache.hadoop.hive.conf.HiveConf;
-)
-import (
-	org.apache.hadoop.hive.ql.Driver;
-)
-import (
-	org.apache.hadoop.hive.ql.session.SessionState;
-)
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.hadoop.hive.conf.HiveConf;
+import org.apache.hadoop.hive.ql.Driver;
+import org.apache.hadoop.hive.ql.session.SessionState;
 
 public class HiveQueries {
   public static void main(String[] queries) throws Exception {

@@ -71,16 +71,10 @@ func load(t *testing.T, dir string) []byte {
 }
 
 const copyScript = `
-import (
-	sys
-)
+import sys
 
-import (
-	duckdb
-)
-import (
-	pyarrow.parquet as pq
-)
+import duckdb
+import pyarrow.parquet as pq
 
 source, by_arrow, by_duckdb = sys.argv[1:]
 table = pq.read_table(source, page_checksum_verification=True, coerce_int96_timestamp_unit="us")
