@@ -55,6 +55,7 @@ const (
 	flinkPrefix    = "flink."
 	schemaPrefix   = "schema."
 	schemaPrefix10 = "generic.table.schema." // of Flink 1.10
+	notNull        = " NOT NULL"
 )
 
 // Physical returns the columns that are in the messages.
@@ -163,7 +164,12 @@ func (g Generic) Table() (Table, error) {
 	if len(g.PrimaryKey) > 0 {
 		names := make([]string, len(g.PrimaryKey))
 		for i, name := range g.PrimaryKey {
-			names[i] = g.Columns[g.index(name)].Name
+			n := g.index(name)
+			names[i] = g.Columns[n].Name
+			// Flink cannot open a table whose key may be NULL.
+			if text := g.Columns[n].Type; !strings.HasSuffix(strings.ToUpper(text), notNull) {
+				put(schemaPrefix+strconv.Itoa(n)+".data-type", text+notNull)
+			}
 		}
 		put(schemaPrefix+"primary-key.name", cmp.Or(g.PrimaryKeyName, "PK_"+strings.Join(names, "_")))
 		put(schemaPrefix+"primary-key.columns", strings.Join(names, ","))

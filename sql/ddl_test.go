@@ -28,6 +28,16 @@ func TestTypesInBothSpellings(t *testing.T) {
 	})
 }
 
+func TestAKafkaTableKeepsNotNullForFlink(t *testing.T) {
+	r := newRig(t)
+	r.run("CREATE TABLE k (a int not null, b TIMESTAMP(3) NOT NULL, c INT, d INT, PRIMARY KEY (a, c) NOT ENFORCED)" + kafka("k", ""))
+	equal(t, Must(r.table("k").Generic())(t).Columns, []catalog.GenericColumn{
+		{Name: "a", Type: "INT NOT NULL"}, {Name: "b", Type: "TIMESTAMP(3) NOT NULL"}, {Name: "c", Type: "INT NOT NULL"}, {Name: "d", Type: "INT"},
+	})
+	r.want("DESCRIBE k", "a|INT|false|PRI(a, c)|NULL|NULL|NULL", "b|TIMESTAMP(3)|false|NULL|NULL|NULL|NULL",
+		"c|INT|false|PRI(a, c)|NULL|NULL|NULL", "d|INT|true|NULL|NULL|NULL|NULL")
+}
+
 func TestShowCreateMakesTheSameAgain(t *testing.T) {
 	for _, create := range []string{
 		`CREATE EXTERNAL TABLE t (a INT COMMENT 'it''s', m MAP<STRING, STRUCT<x:INT>>) COMMENT '表' PARTITIONED BY (dt STRING COMMENT 'day')

@@ -17,7 +17,10 @@ import (
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m, testenv.FlinkJars, testenv.KafkaJars, testenv.Hive23) }
+// The tag allservers adds to these.
+var needs = []testenv.Need{testenv.FlinkJars, testenv.KafkaJars, testenv.Hive23}
+
+func TestMain(m *testing.M) { testenv.Main(m, needs...) }
 
 // job reads one of the scripts in the folder HIVEPIPE_JOBS.
 func (r *rig) job(name string) string {

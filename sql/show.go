@@ -185,7 +185,8 @@ func describeColumns(def catalog.Generic, hidden func(name string) bool) *Result
 			watermark = def.Watermark.Expr
 		}
 		if !hidden(c.Name) {
-			rows = append(rows, []any{c.Name, typeText(c), true, orNull(key), orNull(extras(c)), orNull(watermark), orNull(c.Comment)})
+			text, required := strings.CutSuffix(typeText(c), syntax.NotNull)
+			rows = append(rows, []any{c.Name, text, !required, orNull(key), orNull(extras(c)), orNull(watermark), orNull(c.Comment)})
 		}
 	}
 	schema := textColumns("name", "type", "null", "key", "extras", "watermark", "comment")

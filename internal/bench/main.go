@@ -33,8 +33,8 @@ type part struct {
 
 var parts = []part{
 	{"alone", (*bench).alone, []testenv.Need{testenv.KafkaJars}},
-	{"compare", (*bench).compare, []testenv.Need{testenv.KafkaJars, testenv.Hive23, testenv.PyReaders, flinkJars, sparkJars}},
-	{"wide", (*bench).wide, []testenv.Need{testenv.KafkaJars, testenv.Hive23, flinkJars}},
+	{"compare", (*bench).compare, []testenv.Need{testenv.KafkaJars, testenv.Hive23, testenv.PyReaders, testenv.FlinkHiveJars, sparkJars}},
+	{"wide", (*bench).wide, []testenv.Need{testenv.KafkaJars, testenv.Hive23, testenv.FlinkHiveJars}},
 	{"scale", (*bench).scaling, []testenv.Need{testenv.KafkaJars}},
 	{"storage", (*bench).storage, []testenv.Need{testenv.KafkaJars, testenv.HadoopJars, testenv.SeaweedFS}},
 	{"compaction", (*bench).compaction, []testenv.Need{testenv.PyReaders, sparkJars}},

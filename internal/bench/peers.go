@@ -3,7 +3,6 @@ package main
 import (
 	_ "embed" // for the peers' programs
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -20,21 +19,6 @@ var (
 	duckSource string
 )
 
-// flinkJars adds Flink's Hive connector, its Parquet and ORC writers, and the
-// parts of Hive and Hadoop that they need.
-var flinkJars = testenv.Jars{
-	Name: "flink-hive",
-	Artifacts: append(slices.Clone(testenv.FlinkJars.Artifacts),
-		"org.apache.flink:flink-parquet:1.20.3", "org.apache.flink:flink-orc:1.20.3",
-		"org.apache.hadoop:hadoop-client:3.3.4", "org.antlr:antlr-runtime:3.5.2", "org.apache.thrift:libfb303:0.9.3",
-		"org.apache.hive:hive-storage-api:2.6.0", "commons-lang:commons-lang:2.6", "joda-time:joda-time:2.9.9"),
-	Lone: []string{
-		"org.apache.flink:flink-connector-hive_2.12:1.20.1", "org.apache.hive:hive-exec:2.3.9:core",
-		"org.apache.hive:hive-metastore:2.3.9", "org.apache.hive:hive-serde:2.3.9", "org.apache.hive:hive-common:2.3.9",
-		"org.apache.hive.shims:hive-shims-common:2.3.9", "org.apache.hive.shims:hive-shims-0.23:2.3.9",
-	},
-}
-
 var sparkJars = testenv.Jars{Name: "spark-kafka", Artifacts: []string{
 	"org.apache.spark:spark-sql_2.12:3.5.5", "org.apache.spark:spark-sql-kafka-0-10_2.12:3.5.5",
 }}
@@ -46,7 +30,7 @@ func (b *bench) jvm() testenv.JVM {
 
 func (b *bench) startFlink() *engine {
 	interval := fmt.Sprint(job.Interval.Milliseconds(), "ms")
-	return b.start(flinkJars.SourceOn(b.t, b.jvm(), flinkSource, b.metastore().ConfDir, interval), 2)
+	return b.start(testenv.FlinkHiveJars.SourceOn(b.t, b.jvm(), flinkSource, b.metastore().ConfDir, interval), 2)
 }
 
 func (b *bench) startSpark() *engine {

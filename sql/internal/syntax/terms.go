@@ -91,9 +91,12 @@ func (s *String) Hive() string {
 type Type struct {
 	catalog.Type
 	// Flink is the type as Flink stores it. Unlike Type it keeps the precision
-	// and zone of a time.
+	// and zone of a time, and a final NOT NULL.
 	Flink string
 }
+
+// NotNull ends the text of a type that has no NULL.
+const NotNull = " NOT NULL"
 
 // Parse implements participle.Parseable. It finds where the type ends, and
 // leaves the rest to catalog.ParseType.
@@ -130,6 +133,9 @@ func (t *Type) Parse(lex *lexer.PeekingLexer) error {
 		fail(tokens[0].Pos, "%w", err)
 	case !hasTime || hiveOnly:
 		t.Flink = t.Type.Flink()
+		if strings.HasSuffix(strings.ToUpper(text), NotNull) {
+			t.Flink += NotNull
+		}
 	case t.Kind.IsNested():
 		t.Flink = angles.Replace(text)
 	default:
