@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
-	"math/bits"
-	"time"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -17,27 +15,6 @@ import (
 	"github.com/hivepipe/hivepipe/internal/column"
 	"github.com/hivepipe/hivepipe/source"
 )
-
-// lookupTable is one version of a table. It never changes, and its memory is
-// the garbage collector's, so a batch that is using it needs no lock.
-type lookupTable struct {
-	columns []arrow.Array // those that the result shows
-	keys    []arrow.Array
-	loaded  time.Time
-	rowSize int64 // in bytes, on average
-
-	seed maphash.Seed
-	// slots is an open-addressed hash table. A slot holds the high half of a
-	// hash above 1 + the first row that has it, or 0.
-	slots []uint64
-	// next holds 1 + the next row of the same slot, or 0. It is nil if no slot has two.
-	next []int32
-}
-
-// maxTableRows keeps 1 + a row within an int32.
-const maxTableRows = 1<<31 - 2
-
-func slotCount(rows int64) int64 { return 1 << bits.Len64(uint64(rows+rows/2)) }
 
 // load reads the table and, if all goes well, puts it in place of the old one.
 func (j *join) load(ctx context.Context) (err error) {
@@ -179,71 +156,12 @@ func (l *loader) finish() (*lookupTable, error) {
 			return nil, fmt.Errorf("%w: column %s: %w", ErrTableTooLarge, c.Name, err)
 		}
 	}
-	t := &lookupTable{
-		columns: columns[:len(l.plan.shown)], loaded: l.env.Now(), rowSize: l.size / max(l.rows, 1),
-		seed: maphash.MakeSeed(), slots: make([]uint64, slotCount(l.rows)),
-	}
+	t := &lookupTable{columns: slices.Clone(columns[:len(l.plan.shown)]), loaded: l.env.Now(), rowSize: l.size / max(l.rows, 1)}
 	var types []catalog.Type
 	for _, at := range l.keyAt {
 		t.keys, types = append(t.keys, columns[at]), append(types, schema[at].Type)
 	}
 	t.index(types, int(l.rows))
+	t.encode(l.plan.shownSchema, int(l.rows))
 	return t, nil
-}
-
-// index fills the slots from the last row back, so that each chain is in the table's order.
-func (t *lookupTable) index(types []catalog.Type, n int) {
-	keys, hashes := make([]*vector, len(types)), make([]uint64, chunkRows)
-	for k := range keys {
-		keys[k] = newVector(types[k], chunkRows)
-	}
-	var present []int32
-	for end := n; end > 0; end -= chunkRows {
-		start := max(end-chunkRows, 0)
-		rows := everyRow[:end-start]
-		for k, key := range keys {
-			key.load(rows, t.keys[k], start, rows)
-		}
-		present = t.hash(hashes, present[:0], keys, rows)
-		for k := len(present) - 1; k >= 0; k-- {
-			hash, row := hashes[present[k]], int32(start)+present[k]
-			slot := t.slot(hash)
-			if *slot != 0 {
-				if t.next == nil {
-					t.next = make([]int32, n)
-				}
-				t.next[row] = int32(*slot)
-			}
-			*slot = hash>>32<<32 | uint64(row+1)
-		}
-	}
-}
-
-// hash sets hashes for the rows in which no key is NULL, and appends those to present.
-func (t *lookupTable) hash(hashes []uint64, present []int32, keys []*vector, rows []int32) []int32 {
-	present = append(present, rows...)
-	for _, key := range keys {
-		kept := present[:0]
-		for _, i := range present {
-			if !key.null[i] {
-				kept = append(kept, i)
-			}
-		}
-		present = kept
-	}
-	clear(hashes)
-	for _, key := range keys {
-		key.cells.hash(t.seed, hashes, present)
-	}
-	return present
-}
-
-// slot returns the slot that has hash, or the free one that would.
-func (t *lookupTable) slot(hash uint64) *uint64 {
-	mask := uint64(len(t.slots) - 1)
-	for at := hash; ; at++ {
-		if slot := &t.slots[at&mask]; *slot == 0 || *slot>>32 == hash>>32 {
-			return slot
-		}
-	}
 }

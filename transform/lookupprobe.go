@@ -32,11 +32,13 @@ type probe struct {
 	wanted, found []*vector
 	hashes, slots []uint64
 	present       []int32
+	unsettled     []int32
 	// Pairs whose hashes agree: a row of the chunk, and one of the table.
 	chunkRows, tableRows []int32
 	// The pairs that match, by row of the batch. A table row of -1 is none.
 	left, right []int32
 	passed      []int32
+	codes       []int32           // of the table rows that are being read
 	builders    []*column.Builder // of the table's columns
 
 	starts  [chunkRows]int32
@@ -87,22 +89,17 @@ func (p *probe) matchChunk(f *frame, rows []int32) (err error) {
 		}
 	}
 	t := p.version
-	p.present = t.hash(p.hashes, p.present[:0], p.wanted, rows)
-	hashes, slots, mask := p.hashes, p.slots, uint64(len(t.slots)-1)
-	for _, i := range p.present {
-		slots[i] = t.slots[hashes[i]&mask]
-	}
+	p.present = t.hash(p.hashes, p.present, p.wanted, rows)
+	p.findSlots()
+	slots := p.slots
 	p.chunkRows, p.tableRows = p.chunkRows[:0], p.tableRows[:0]
-	for _, i := range p.present {
-		slot := slots[i]
-		if slot != 0 && slot>>32 != hashes[i]>>32 {
-			slot = *t.slot(hashes[i])
-		}
-		slots[i] = uint64(uint32(slot))
+	if t.next == nil {
+		p.pairSingly()
+		return p.confirm(f)
 	}
 	for _, i := range p.present {
-		if row := slots[i]; row != 0 && t.next != nil {
-			slots[i] |= uint64(t.next[row-1]) << 32
+		if row := uint32(slots[i]); row != 0 {
+			slots[i] = uint64(t.next[row-1])<<32 | uint64(row)
 		}
 	}
 	for _, i := range p.present {
@@ -121,17 +118,53 @@ func (p *probe) matchChunk(f *frame, rows []int32) (err error) {
 	return p.confirm(f)
 }
 
+// findSlots sets slots to what [lookupTable.slot] finds for each present row.
+// All take a step together, as which of them collide cannot be predicted.
+func (p *probe) findSlots() {
+	table, hashes, slots := p.version.slots, p.hashes, p.slots
+	p.unsettled = append(p.unsettled[:0], p.present...)
+	for rows, step := p.unsettled, uint64(0); len(rows) > 0; step++ {
+		for _, i := range rows {
+			slots[i] = table[(hashes[i]+step)&uint64(len(table)-1)]
+		}
+		kept := 0
+		for _, i := range rows {
+			rows[kept] = i
+			// Both factors have 32 bits: the slot is taken, and by another hash.
+			if slot := slots[i]; uint64(uint32(slot))*((slot^hashes[i])>>32) != 0 {
+				kept++
+			}
+		}
+		rows = rows[:kept]
+	}
+}
+
+// pairSingly makes the candidates when no slot has two rows.
+func (p *probe) pairSingly() {
+	n, slots, kept := len(p.present), p.slots, 0
+	rows, tableRows := slices.Grow(p.chunkRows, n)[:n], slices.Grow(p.tableRows, n)[:n]
+	for _, i := range p.present {
+		row := int32(slots[i])
+		rows[kept], tableRows[kept] = i, row-1
+		if row != 0 {
+			kept++
+		}
+	}
+	p.chunkRows, p.tableRows = rows[:kept], tableRows[:kept]
+}
+
 // confirm moves the candidates whose keys are equal, and that meet the rest of
 // the condition, to the matches.
 func (p *probe) confirm(f *frame) error {
 	rows, tableRows := p.chunkRows, p.tableRows
 	p.chunkRows, p.tableRows = rows[:0], tableRows[:0]
-	for k, found := range p.found {
+	for k, key := range p.version.keys {
 		if len(rows) == 0 {
 			return nil
 		}
-		p.touch(p.version.keys[k], tableRows)
-		found.load(everyRow[:len(rows)], p.version.keys[k], 0, tableRows)
+		found := p.found[k]
+		p.touch(key, tableRows)
+		found.load(everyRow[:len(rows)], key, 0, tableRows)
 		p.passed = found.cells.agreeing(p.passed[:0], p.wanted[k].cells, rows)
 		rows, tableRows = keepOnly(rows, p.passed), keepOnly(tableRows, p.passed)
 	}
@@ -165,11 +198,13 @@ func (p *probe) checkRest(input []arrow.Array, rows, tableRows []int32) (err err
 	var columns []arrow.Array
 	defer func() { releaseAll(columns) }()
 	defer catchOverflow(&err)
+	p.readCodes(tableRows)
 	for _, i := range p.plan.restColumns {
 		if t := p.plan.out[i].Type; i < len(input) {
 			columns = append(columns, column.Take(p.env.Allocator, t, input[i], rows))
 		} else {
-			columns = append(columns, column.Take(p.env.Allocator, t, p.version.columns[i-len(input)], tableRows))
+			k := i - len(input)
+			columns = append(columns, column.Take(p.env.Allocator, t, p.version.columns[k], p.places(k, tableRows)))
 		}
 	}
 	rest := p.plan.rest.get()
@@ -214,16 +249,40 @@ func (p *probe) gather(batch arrow.RecordBatch) (result arrow.RecordBatch, err e
 	} else {
 		take(&columns, p.env.Allocator, p.in, batch.Columns(), p.left)
 	}
+	p.readCodes(p.right)
 	for k, b := range p.builders {
-		columns = append(columns, p.gatherColumn(b, p.version.columns[k]))
+		columns = append(columns, p.gatherColumn(b, p.version.columns[k], p.places(k, p.right)))
 	}
 	return newRecord(p.plan.arrow, retained(columns), len(p.left)), nil
 }
 
-func (p *probe) gatherColumn(b *column.Builder, arr arrow.Array) arrow.Array {
+// readCodes sets codes to those of some table rows.
+func (p *probe) readCodes(rows []int32) {
+	all := p.version.codes
+	if all == nil {
+		return
+	}
+	codes := append(p.codes[:0], rows...)
+	for k, row := range codes {
+		if row >= 0 {
+			codes[k] = int32(all[row])
+		}
+	}
+	p.codes = codes
+}
+
+// places returns where column k has the rows last given to readCodes.
+func (p *probe) places(k int, rows []int32) []int32 {
+	if p.version.codes != nil && p.version.coded[k] {
+		return p.codes
+	}
+	return rows
+}
+
+func (p *probe) gatherColumn(b *column.Builder, arr arrow.Array, places []int32) arrow.Array {
 	defer b.Release()
-	b.Reserve(len(p.right))
-	for rows := range slices.Chunk(p.right, chunkRows/2) {
+	b.Reserve(len(places))
+	for rows := range slices.Chunk(places, chunkRows/2) {
 		p.touch(arr, rows)
 		b.AppendIndices(arr, rows)
 	}
