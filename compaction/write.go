@@ -21,29 +21,39 @@ func (m *merge) layout(f format.File) (layout format.Layout, err error) {
 	if concatenator, ok := m.format.(format.Concatenator); ok {
 		return concatenator.Layout(f)
 	}
-	layout.Rows, err = m.scan(f, []int{}, func(arrow.RecordBatch) error { return nil })
+	layout.Rows, err = m.scan(f, []int{}, func(r format.Reader) (int64, error) {
+		return next(r, func(arrow.RecordBatch) error { return nil })
+	})
 	return layout, err
 }
 
-// scan passes the given columns of a file to use, and returns its rows.
-func (m *merge) scan(f format.File, columns []int, use func(arrow.RecordBatch) error) (rows int64, _ error) {
+// scan has take consume the given columns of a file, until it gets no more,
+// and adds up the rows that it took.
+func (m *merge) scan(f format.File, columns []int, take func(format.Reader) (int64, error)) (rows int64, _ error) {
 	r, err := m.format.NewReader(f, format.ReadOptions{Env: m.env(), Schema: m.table.Columns, Columns: columns})
 	if err != nil {
 		return 0, err
 	}
 	defer r.Close()
 	for {
-		batch, err := r.Read()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
+		n, err := take(r)
+		if err != nil || n == 0 {
 			return rows, err
 		}
-		rows, err = rows+batch.NumRows(), use(batch)
-		if batch.Release(); err != nil {
-			return rows, err
-		}
+		rows += n
 	}
+}
+
+// next passes a batch to use and returns its rows, which are none at the end.
+func next(r format.Reader, use func(arrow.RecordBatch) error) (int64, error) {
+	batch, err := r.Read()
+	if errors.Is(err, io.EOF) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	defer batch.Release()
+	return batch.NumRows(), use(batch)
 }
 
 // verify reads a staged output back and checks its rows. An object store
@@ -158,7 +168,7 @@ func (m *merge) rewrite(ctx context.Context, inputs []input) (rest []input, _ er
 				break
 			}
 			err = m.read(ctx, in.Name, func(f storage.File) error {
-				rows, err := m.scan(f, nil, b.write)
+				rows, err := m.scan(f, nil, b.take)
 				if err != nil {
 					return err
 				}
@@ -182,12 +192,21 @@ type blocks struct {
 	pending bool
 }
 
-func (b *blocks) write(batch arrow.RecordBatch) error {
-	b.pending = true
-	if err := b.encoder.Write(batch); err != nil || !b.encoder.Full() && b.encoder.Memory() < max(b.memory, 1<<20) {
-		return err
+// take moves some rows of r into the block, and ends that if it is full.
+func (b *blocks) take(r format.Reader) (rows int64, err error) {
+	if splicer, ok := b.encoder.(format.Splicer); ok {
+		rows, err = splicer.Splice(r)
 	}
-	return b.flush()
+	if rows == 0 && err == nil {
+		rows, err = next(r, b.encoder.Write)
+	}
+	if rows == 0 || err != nil {
+		return 0, err
+	}
+	if b.pending = true; b.encoder.Full() || b.encoder.Memory() >= max(b.memory, 1<<20) {
+		err = b.flush()
+	}
+	return rows, err
 }
 
 func (b *blocks) flush() error {

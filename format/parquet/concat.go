@@ -24,10 +24,11 @@ var _ format.Concatenator = Format{}
 // and calendar conventions. It does not cover the codec, which may vary
 // within a file.
 func (Format) Layout(f format.File) (format.Layout, error) {
-	in, err := open(f)
+	in, err := open(f, column.Allocator(nil))
 	if err != nil {
 		return format.Layout{}, named(f, err)
 	}
+	defer in.release()
 	return format.Layout{Rows: in.rows, Blocks: len(in.footer.RowGroups), Key: in.key(), Zoned: in.zoned()}, nil
 }
 
@@ -93,10 +94,11 @@ type merger struct {
 }
 
 func (m *merger) add(f format.File) error {
-	in, err := open(f)
+	in, err := open(f, m.mem)
 	if err != nil {
 		return err
 	}
+	defer in.release()
 	key := in.key()
 	if m.footer == nil {
 		m.key, m.footer = key, in.footer

@@ -92,22 +92,27 @@ func (e *encoder) Write(batch arrow.RecordBatch) error {
 	}
 	s := e.borrow()
 	defer s.giveBack()
-	rows := int(batch.NumRows())
 	for i := range e.columns {
-		n, data := &e.columns[i], batch.Column(i).Data()
-		for from := 0; from < rows; {
-			count := min(stepRows, rows-from)
-			for count > 1 && weigh(n, data, from, from+count) > stepBytes {
-				count /= 2
-			}
-			if err := s.shred(n, data, slots{count: count, base: from, at: s.iota(count)}, 0); err != nil {
-				e.err = fmt.Errorf("parquet: column %s: %w", e.schema[i].Name, err)
-				return e.err
-			}
-			from += count
+		if err := s.writeColumn(&e.columns[i], batch.Column(i).Data(), int(batch.NumRows())); err != nil {
+			e.err = fmt.Errorf("parquet: column %s: %w", e.schema[i].Name, err)
+			return e.err
 		}
 	}
-	e.rows += int64(rows)
+	e.rows += batch.NumRows()
+	return nil
+}
+
+func (s *workspace) writeColumn(n *node, data arrow.ArrayData, rows int) error {
+	for from := 0; from < rows; {
+		count := min(stepRows, rows-from)
+		for count > 1 && weigh(n, data, from, from+count) > stepBytes {
+			count /= 2
+		}
+		if err := s.shred(n, data, slots{count: count, base: from, at: s.iota(count)}, 0); err != nil {
+			return err
+		}
+		from += count
+	}
 	return nil
 }
 

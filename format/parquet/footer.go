@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/thrift/lib/go/thrift"
 	meta "github.com/xitongsys/parquet-go/parquet"
 
@@ -40,15 +41,23 @@ type input struct {
 	rows    int64
 	dataEnd int64 // where the footer starts
 	tail    []byte
+	memory  arena // of tail
 }
 
-func open(f format.File) (*input, error) {
+// open reads the footer of f. The caller must release the result.
+func open(f format.File, mem memory.Allocator) (_ *input, err error) {
 	const trailer = 4 + len(magic)
-	in := &input{File: f}
+	in := &input{File: f, memory: arena{mem: mem}}
 	if f.Size() < int64(len(magic)+trailer) {
 		return nil, damaged("it has only %d bytes", f.Size())
 	}
-	tail := make([]byte, min(f.Size(), tailBytes))
+	tailSize := int(min(f.Size(), tailBytes))
+	tail := in.memory.allocate(tailSize)[:tailSize]
+	defer func() {
+		if err != nil {
+			in.memory.free(&tail)
+		}
+	}()
 	if err := in.read(tail, f.Size()-int64(len(tail))); err != nil {
 		return nil, err
 	}
@@ -75,6 +84,8 @@ func open(f format.File) (*input, error) {
 	}
 	return in, in.check()
 }
+
+func (in *input) release() { in.memory.free(&in.tail) }
 
 func (in *input) check() (err error) {
 	if in.root, in.leaves, err = parseSchema(in.footer.Schema); err != nil {

@@ -44,6 +44,11 @@ func (s *workspace) writePage(c *chunk, body []byte, start int, header meta.Page
 	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(compressed))
 	header.Crc = new(int32(crc32.ChecksumIEEE(compressed)))
+	return s.addPage(c, &header, compressed)
+}
+
+// addPage appends a page that is ready to store.
+func (s *workspace) addPage(c *chunk, header *meta.PageHeader, compressed []byte) error {
 	if s.header == nil {
 		s.header = thrift.NewTMemoryBuffer()
 		s.protocol = thrift.NewTCompactProtocolConf(s.header, nil)
@@ -58,7 +63,7 @@ func (s *workspace) writePage(c *chunk, body []byte, start int, header meta.Page
 	}
 	to.write(&s.arena, s.header.Bytes())
 	to.write(&s.arena, compressed)
-	c.done.rawSize += int64(s.header.Len() + len(body))
+	c.done.rawSize += int64(s.header.Len()) + int64(header.UncompressedPageSize)
 	return nil
 }
 

@@ -42,6 +42,9 @@ func (p *pageReader) start(c *meta.ColumnChunk) (err error) {
 	return nil
 }
 
+// position returns the offset in the file of the next page.
+func (p *pageReader) position() int64 { return p.next - int64(len(p.window)-p.used) }
+
 func (p *pageReader) free() {
 	p.buffers.free(&p.window)
 	p.buffers.free(&p.page)

@@ -60,12 +60,17 @@ func (Format) NewReader(f format.File, opts format.ReadOptions) (format.Reader, 
 	return r, nil
 }
 
-func newReader(f format.File, opts format.ReadOptions) (*reader, error) {
-	in, err := open(f)
+func newReader(f format.File, opts format.ReadOptions) (_ *reader, err error) {
+	mem := column.Allocator(opts.Allocator)
+	in, err := open(f, mem)
 	if err != nil {
 		return nil, err
 	}
-	mem := column.Allocator(opts.Allocator)
+	defer func() {
+		if err != nil {
+			in.release()
+		}
+	}()
 	r := &reader{input: in, decoding: decoding{batch: arena{mem: mem}}, buffers: arena{mem: mem}, skip: opts.Skip}
 	stored := in.root.typ.Fields
 	// A table made from such a query has the same names, and may have lost some since.
@@ -128,6 +133,9 @@ func (r *reader) Read() (arrow.RecordBatch, error) {
 		} else if batch, err := r.step(); err != nil {
 			r.err = named(r.File, fmt.Errorf("row group %d: %w", r.group, err))
 		} else if batch != nil {
+			if r.row == r.footer.RowGroups[r.group].NumRows { // so that the next can be spliced
+				r.group, r.row = r.group+1, 0
+			}
 			return batch, nil
 		}
 	}
@@ -151,7 +159,7 @@ func (r *reader) step() (arrow.RecordBatch, error) {
 	if r.skip > 0 {
 		rows = min(rows, r.skip)
 	}
-	arrays, err := r.decode(int(rows), rows == left)
+	arrays, err := r.decode(r.parts, int(rows), rows == left)
 	for _, a := range arrays {
 		defer a.Release()
 	}
@@ -186,12 +194,12 @@ func (r *reader) startGroup() error {
 }
 
 // decode returns the arrays of the next rows, or with an error those made before it.
-func (r *reader) decode(rows int, last bool) (arrays []arrow.Array, err error) {
+func (r *reader) decode(parts []*part, rows int, last bool) (arrays []arrow.Array, err error) {
 	r.batch.held, r.limit = 0, maxBatchBytes
 	if rows == 1 {
 		r.limit = maxRowBytes
 	}
-	for _, p := range r.parts {
+	for _, p := range parts {
 		data, err := r.decodePart(p, rows, last)
 		if err != nil {
 			return arrays, err
@@ -221,6 +229,7 @@ func (r *reader) Close() error {
 	for _, l := range r.leaves {
 		l.close()
 	}
+	r.release()
 	r.err = named(r.File, errors.New("the reader is closed"))
 	return nil
 }
