@@ -6,7 +6,7 @@
 //
 // Tests of more versions, and long ones, are also tagged "allservers":
 //
-//	go test -tags servers,allservers -run '^TestReal' -timeout 1h ./...
+//	go test -tags servers,allservers -p 1 -timeout 3h ./...
 //
 // # Needs
 //
