@@ -52,17 +52,22 @@ func (f Format) NewEncoder(schema catalog.Schema, env format.Env) (format.Encode
 // store: a timestamp from 1969-12-31 23:59:59.001 to the end of that second,
 // or a union whose tag names no alternative.
 func (Format) Check(schema catalog.Schema, batch arrow.RecordBatch, _ format.Env) error {
-	if err := checkTypes(schema, batch); err != nil {
+	if err := checkTypes(schema, batch, encode.Fallible); err != nil {
 		return err
 	}
 	return checkValues(schema, batch)
 }
 
-func checkTypes(schema catalog.Schema, batch arrow.RecordBatch) error {
+// checkTypes looks only at the columns that matter, since it is slow for nested ones.
+func checkTypes(schema catalog.Schema, batch arrow.RecordBatch, matters func(*catalog.Type) bool) error {
 	if int(batch.NumCols()) != len(schema) {
 		return fmt.Errorf("orc: the batch has %d columns, and the schema %d", batch.NumCols(), len(schema))
 	}
-	for i, c := range schema {
+	for i := range schema {
+		c := &schema[i]
+		if !matters(&c.Type) {
+			continue
+		}
 		if got, want := batch.Column(i).DataType(), c.Type.Arrow(); got != want && !arrow.TypeEqual(got, want) {
 			return fmt.Errorf("orc: column %s is a %s, so it must be of Arrow type %s, not %s", c.Name, c.Type, want, got)
 		}
@@ -86,7 +91,7 @@ type encoder struct {
 // Write adds no row of a batch that it refuses.
 func (e *encoder) Write(batch arrow.RecordBatch) error {
 	if batch.Schema() != e.checked {
-		if err := checkTypes(e.Schema, batch); err != nil {
+		if err := checkTypes(e.Schema, batch, func(*catalog.Type) bool { return true }); err != nil {
 			return err
 		}
 		e.checked = batch.Schema()

@@ -87,13 +87,20 @@ func (k Kind) AppendChunk(dst, src []byte) []byte {
 	}
 	start := len(dst) + HeaderSize
 	dst = k.compress(append(dst, 0, 0, 0), src)
-	header := (len(dst) - start) << 1
-	if n := len(dst) - start; n == 0 || n >= len(src) {
-		dst, header = append(dst[:start], src...), len(src)<<1|1
+	n := len(dst) - start
+	if n == 0 || n >= len(src) {
+		return AppendOriginal(dst[:start-HeaderSize], src)
 	}
-	dst[start-3], dst[start-2], dst[start-1] = byte(header), byte(header>>8), byte(header>>16)
+	appendHeader(dst[:start-HeaderSize], n<<1) // in the room left for it
 	return dst
 }
+
+// AppendOriginal appends src to dst as one chunk that is not compressed.
+func AppendOriginal(dst, src []byte) []byte {
+	return append(appendHeader(dst, len(src)<<1|1), src...)
+}
+
+func appendHeader(dst []byte, h int) []byte { return append(dst, byte(h), byte(h>>8), byte(h>>16)) }
 
 // AppendStream appends src to dst in chunks of at most size bytes.
 func (k Kind) AppendStream(dst, src []byte, size int) []byte {

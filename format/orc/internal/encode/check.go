@@ -16,7 +16,7 @@ import (
 func Check(schema catalog.Schema, batch arrow.RecordBatch) *format.RecordError {
 	return first(span{0, int(batch.NumRows())}, func(rows span) *format.RecordError {
 		for i := range schema {
-			if !fallible(&schema[i].Type) {
+			if !Fallible(&schema[i].Type) {
 				continue
 			}
 			if err := check(&schema[i].Type, batch.Column(i).Data(), rows); err != nil {
@@ -28,10 +28,10 @@ func Check(schema catalog.Schema, batch arrow.RecordBatch) *format.RecordError {
 	})
 }
 
-// fallible reports whether a type has values that cannot be stored.
-func fallible(t *catalog.Type) bool {
+// Fallible reports whether a type has values that cannot be stored.
+func Fallible(t *catalog.Type) bool {
 	for i := range t.Fields {
-		if fallible(&t.Fields[i].Type) {
+		if Fallible(&t.Fields[i].Type) {
 			return true
 		}
 	}
@@ -63,7 +63,7 @@ func isNull(data *array.Data, i int) bool {
 // check is exact for one row. For more it can report a value that a NULL hides.
 func check(t *catalog.Type, of arrow.ArrayData, rows span) *format.RecordError {
 	data := of.(*array.Data)
-	if !fallible(t) || rows.to-rows.from == 1 && isNull(data, rows.from) {
+	if !Fallible(t) || rows.to-rows.from == 1 && isNull(data, rows.from) {
 		return nil
 	}
 	rows = span{rows.from + data.Offset(), rows.to + data.Offset()}

@@ -166,6 +166,9 @@ func (c *column) summarize(e *Encoder, dst []byte, total *meta.Stats, streams *[
 	for rest := c.groups; len(rest) > 0; {
 		end := 4 + binary.LittleEndian.Uint32(rest)
 		s, _ := meta.ParseStats(rest[4:end]) // our own
+		if text, ok := c.values.(*stringColumn); ok && len(groups) < len(text.late) {
+			text.late[len(groups)].bound(&s)
+		}
 		total.Merge(&s)
 		groups, rest = append(groups, s), rest[end:]
 	}

@@ -20,38 +20,28 @@ const (
 // dictionary numbers the distinct strings of a column in one stripe.
 type dictionary struct {
 	entries distinct.Set
-	seen    []uint32 // for each entry, one more than the last row group whose tally had it
 	ids     []uint32 // of each row's entry
 	groups  []int    // where in ids each row group but the first starts
 }
 
-// add takes a block of rows and returns the rest, changing spans. It passes to
-// tally those that may change it, each once in a row group.
-func (d *dictionary) add(e *Encoder, in *texts, spans []span, tally *textStats) []span {
+// add takes a block of rows and returns the rest, changing spans.
+func (d *dictionary) add(e *Encoder, in *texts, spans []span) []span {
 	values := e.work.values[:0]
 	for len(spans) > 0 && len(values) < cap(values) {
 		from, to := spans[0].from, min(spans[0].to, spans[0].from+cap(values)-len(values))
-		for row := from; row < to; row++ {
-			values = append(values, distinct.Span{From: uint32(in.offsets[row]), To: uint32(in.offsets[row+1])})
+		ends, start := in.offsets[from+1:to+1], in.offsets[from]
+		added := values[len(values):cap(values)][:len(ends)]
+		for i, end := range ends {
+			added[i], start = distinct.Span{From: uint32(start), To: uint32(end)}, end
 		}
+		values = values[:len(values)+len(ends)]
 		if spans[0].from = to; to == spans[0].to {
 			spans = spans[1:]
 		}
 	}
-	first, known := len(d.ids), len(d.seen)
+	first := len(d.ids)
 	d.ids = arena.Grow(&e.mem, d.ids, len(values))[:first+len(values)]
 	d.entries.Index(&e.mem, in.bytes, values, d.ids[first:])
-	d.seen = arena.Grow(&e.mem, d.seen, d.size()-known)[:d.size()]
-	clear(d.seen[known:])
-
-	group := uint32(len(d.groups) + 1)
-	var places [distinct.Block]uint8
-	for _, i := range tally.candidates(in.bytes, values, &places) {
-		if id := d.ids[first+int(i)]; d.seen[id] != group {
-			d.seen[id] = group
-			tally.add(in.bytes, []int32{int32(values[i].From), int32(values[i].To)})
-		}
-	}
 	return spans
 }
 
@@ -72,9 +62,9 @@ func (d *dictionary) hopeless() bool {
 		len(d.ids) >= settledRows && !d.pays()
 }
 
-// replay passes the rows' entries to write, at most a step at a time, and
-// calls mark where each row group starts.
-func (d *dictionary) replay(e *Encoder, mark func(), write func(ids []uint32)) {
+// replay passes the rows' entries to write, at most a step at a time. It calls
+// mark where each row group starts, and end where any but the last ends.
+func (d *dictionary) replay(e *Encoder, mark, end func(), write func(ids []uint32)) {
 	if e.Stride > 0 {
 		mark()
 	}
@@ -87,6 +77,7 @@ func (d *dictionary) replay(e *Encoder, mark func(), write func(ids []uint32)) {
 	}
 	for _, start := range d.groups {
 		upTo(start)
+		end()
 		mark()
 	}
 	upTo(len(d.ids))
@@ -94,7 +85,6 @@ func (d *dictionary) replay(e *Encoder, mark func(), write func(ids []uint32)) {
 
 func (d *dictionary) free(e *Encoder) {
 	d.entries.Free(&e.mem)
-	arena.Free(&e.mem, &d.seen)
 	arena.Free(&e.mem, &d.ids)
 	arena.Free(&e.mem, &d.groups)
 }

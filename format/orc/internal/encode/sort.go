@@ -3,6 +3,7 @@ package encode
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
@@ -14,8 +15,8 @@ type sortKey struct {
 	id     uint64
 }
 
-// sort returns the entries in the order of their bytes, which the caller
-// frees, and the place of each in it. No row may be added afterwards.
+// sort returns the entries in the order of their bytes, and the place of each
+// in that order. The caller frees both.
 func (d *dictionary) sort(e *Encoder) (order []sortKey, ranks []uint32) {
 	n := d.size()
 	order = arena.Grow(&e.mem, order, 2*n)[:2*n]
@@ -23,10 +24,11 @@ func (d *dictionary) sort(e *Encoder) (order []sortKey, ranks []uint32) {
 		order[id].id = uint64(id)
 	}
 	d.sortFrom(0, order[:n], order[n:])
+	ranks = arena.Grow(&e.mem, ranks, n)[:n]
 	for rank, k := range order[:n] {
-		d.seen[k.id] = uint32(rank)
+		ranks[k.id] = uint32(rank)
 	}
-	return order[:n], d.seen
+	return order[:n], ranks
 }
 
 // sortFrom sorts entries that agree up to depth: by their next eight bytes,
@@ -86,4 +88,14 @@ func radixSort(keys, spare []sortKey) {
 		from, to = to, from
 	}
 	copy(keys, from)
+}
+
+// rank puts in dst the rank of each id, and returns the least and the greatest.
+func rank(dst []int64, ids, ranks []uint32) (lo, hi uint32) {
+	lo, dst = math.MaxUint32, dst[:len(ids)]
+	for i, id := range ids {
+		r := ranks[id]
+		dst[i], lo, hi = int64(r), min(lo, r), max(hi, r)
+	}
+	return lo, hi
 }

@@ -22,7 +22,6 @@ func TestDictionaryIsSortedByBytes(t *testing.T) {
 			}
 			d.entries.Index(&e.mem, v, []distinct.Span{{To: uint32(len(v))}}, make([]uint32, 1))
 		}
-		d.seen = make([]uint32, d.size())
 		order, ranks := d.sort(e)
 		for rank, k := range order {
 			v := d.entries.At(int(k.id))

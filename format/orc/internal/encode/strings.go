@@ -2,7 +2,6 @@ package encode
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"unicode/utf8"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -10,7 +9,6 @@ import (
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
-	"github.com/hivepipe/hivepipe/internal/distinct"
 	"github.com/hivepipe/hivepipe/internal/evolve"
 	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
@@ -41,11 +39,10 @@ var leading = func() (masks [9]uint64) {
 	return masks
 }()
 
-// textStats gathers the statistics of strings.
+// textStats gathers the bounds of strings.
 type textStats struct {
 	lo, hi             string // borrowed from the batch until keep
 	loPrefix, hiPrefix uint64
-	size               int64
 	seen, divergent    bool
 	loMoved, hiMoved   bool
 }
@@ -73,19 +70,7 @@ func (t *textStats) add(bytes []byte, offsets []int32) {
 	}
 }
 
-// candidates returns the places of the values that add might not pass over. It
-// has no branch, since which they are cannot be predicted.
-func (t *textStats) candidates(bytes []byte, values []distinct.Span, places *[distinct.Block]uint8) []uint8 {
-	n, lo, hi := 0, t.loPrefix, min(t.hiPrefix, 0xee<<56) // see meta.Divergent
-	for i, v := range values {
-		p := prefix(bytes[v.From:v.To])
-		_, above := bits.Sub64(lo, p, 0)
-		_, below := bits.Sub64(p, hi, 0)
-		places[uint8(n)] = uint8(i)
-		n += int(1 ^ above&below)
-	}
-	return places[:n]
-}
+func (t *textStats) addOne(v []byte) { t.add(v, []int32{0, int32(len(v))}) }
 
 // keep copies as much of the bounds as can matter.
 func (t *textStats) keep() {
@@ -97,6 +82,14 @@ func (t *textStats) keep() {
 	}
 }
 
+// bound sets the bounds of s.
+func (t *textStats) bound(s *meta.Stats) {
+	s.Bounded, s.MinText, s.MaxText = t.seen, meta.LowerBound(t.lo), meta.UpperBound(t.hi)
+	if t.divergent {
+		s.MaxText = meta.Upper(s.MaxText, "\ue000")
+	}
+}
+
 // stringColumn encodes text and binary. Text starts each stripe in a
 // dictionary, and leaves it as soon as that shows no sign of paying.
 type stringColumn struct {
@@ -104,9 +97,13 @@ type stringColumn struct {
 	lengths intStream
 	dict    *dictionary
 	tally   textStats
-	kind    catalog.Kind
-	length  int // of a char or varchar
-	id      int
+	// late has the bounds of the row groups that ended in a dictionary. They are
+	// found when it is written out, since by then its entries are in order.
+	late   []textStats
+	size   int64 // of the row group's values
+	kind   catalog.Kind
+	length int // of a char or varchar
+	id     int
 }
 
 func (e *Encoder) newStrings(t catalog.Type, id int) *stringColumn {
@@ -167,10 +164,10 @@ func (c *stringColumn) appendFitted(dst, v []byte) []byte {
 
 func (c *stringColumn) add(e *Encoder, in texts, spans []span) {
 	for _, s := range spans {
-		c.tally.size += int64(in.offsets[s.to] - in.offsets[s.from])
+		c.size += int64(in.offsets[s.to] - in.offsets[s.from])
 	}
 	for c.dict != nil && len(spans) > 0 {
-		if spans = c.dict.add(e, &in, spans, &c.tally); c.dict.hopeless() {
+		if spans = c.dict.add(e, &in, spans); c.dict.hopeless() {
 			const stripesWithout = 7
 			e.plain[c.id] = stripesWithout
 			c.abandon(e)
@@ -196,16 +193,23 @@ func (c *stringColumn) addDirect(e *Encoder, in texts, spans []span) {
 func (c *stringColumn) abandon(e *Encoder) {
 	d := c.dict
 	c.dict = nil
-	d.replay(e, func() { c.mark(e) }, func(ids []uint32) {
+	d.replay(e, func() { c.mark(e) }, c.endLate, func(ids []uint32) {
 		lengths := e.work.ints[:len(ids)]
 		for i, id := range ids {
 			v := d.entries.At(int(id))
 			lengths[i] = int64(len(v))
+			c.tally.addOne(v)
 			c.data.write(e, v)
 		}
 		c.lengths.write(e, lengths, unsigned)
 	})
+	c.tally.keep()
 	d.free(e)
+}
+
+func (c *stringColumn) endLate() {
+	c.tally.keep()
+	c.late, c.tally = append(c.late, c.tally), textStats{}
 }
 
 func (c *stringColumn) mark(e *Encoder) {
@@ -218,21 +222,18 @@ func (c *stringColumn) mark(e *Encoder) {
 }
 
 func (c *stringColumn) stats(s *meta.Stats) {
-	t := c.tally
-	c.tally = textStats{}
-	s.Part, s.Summed, s.Sum = meta.BinaryPart, true, t.size
-	if c.kind == catalog.Binary {
-		return
+	s.Part, s.Summed, s.Sum = meta.BinaryPart, true, c.size
+	if c.kind != catalog.Binary {
+		s.Part = meta.StringPart
+		c.tally.bound(s)
 	}
-	s.Part, s.Bounded, s.MinText, s.MaxText = meta.StringPart, t.seen, meta.LowerBound(t.lo), meta.UpperBound(t.hi)
-	if t.divergent {
-		s.MaxText = meta.Upper(s.MaxText, "\ue000")
-	}
+	c.tally, c.size = textStats{}, 0
 }
 
 func (c *stringColumn) close(e *Encoder) (meta.Encoding, []labelled) {
 	if c.dict != nil && !c.dict.pays() {
 		c.abandon(e)
+		c.endLate()
 	}
 	if c.dict == nil {
 		return directV2, []labelled{{meta.Data, c.data.close(e)}, {meta.Length, c.lengths.close(e, unsigned)}}
@@ -241,6 +242,7 @@ func (c *stringColumn) close(e *Encoder) (meta.Encoding, []labelled) {
 	defer d.free(e)
 	order, ranks := d.sort(e)
 	defer arena.Free(&e.mem, &order)
+	defer arena.Free(&e.mem, &ranks)
 	gather([]span{{0, len(order)}}, func(at int, rows span) {
 		for i, k := range order[rows.from:rows.to] {
 			v := d.entries.At(int(k.id))
@@ -249,13 +251,19 @@ func (c *stringColumn) close(e *Encoder) (meta.Encoding, []labelled) {
 		}
 	}, func(n int) { c.lengths.write(e, e.work.ints[:n], unsigned) })
 	var rows intStream
-	d.replay(e, func() { rows.mark(e, unsigned) }, func(ids []uint32) {
+	d.replay(e, func() { rows.mark(e, unsigned) }, c.endLate, func(ids []uint32) {
 		sorted := e.work.ints[:len(ids)]
-		for i, id := range ids {
-			sorted[i] = int64(ranks[id])
-		}
+		lo, hi := rank(sorted, ids, ranks)
 		rows.write(e, sorted, unsigned)
+		c.tally.addOne(d.entries.At(int(order[lo].id)))
+		c.tally.addOne(d.entries.At(int(order[hi].id)))
+		if !c.tally.divergent && c.tally.hiPrefix>>56 >= 0xf0 { // which is above those that are meta.Divergent
+			for _, id := range ids {
+				c.tally.addOne(d.entries.At(int(id)))
+			}
+		}
 	})
+	c.endLate()
 	return meta.Encoding{Kind: meta.DictionaryV2, DictionarySize: uint64(len(order))}, []labelled{
 		{meta.Data, rows.close(e, unsigned)}, {meta.DictionaryData, c.data.close(e)}, {meta.Length, c.lengths.close(e, unsigned)},
 	}

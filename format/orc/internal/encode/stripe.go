@@ -52,6 +52,8 @@ type Encoder struct {
 	work    *work
 	columns []*column // in pre-order; the first is the row itself
 	rows    int64
+	stored  int64 // bytes in the streams' pages
+	forgone int64 // of those, about how many compressing every chunk would have saved
 	// plain counts, by column, the stripes to go before a dictionary is tried again.
 	plain []uint8
 }
@@ -68,7 +70,7 @@ func (e *Encoder) Memory() int64 {
 // Release drops the rows.
 func (e *Encoder) Release() {
 	e.mem.Release()
-	e.columns, e.rows = nil, 0
+	e.columns, e.rows, e.stored, e.forgone = nil, 0, 0, 0
 }
 
 func (e *Encoder) begin() {

@@ -53,6 +53,20 @@ func pack(dst []byte, values []int64, base int64, width uint) []byte {
 	start, size := len(dst), packedSize(len(values), width)
 	dst = slices.Grow(dst, size+8)
 	out := dst[start : start+size+8]
+	switch width { // the commonest widths go four at a time, with constant shifts
+	case 2:
+		for ; len(values) >= 4; values, out = values[4:], out[1:] {
+			out[0] = byte(four(values, base, 2))
+		}
+	case 4:
+		for ; len(values) >= 4; values, out = values[4:], out[2:] {
+			binary.BigEndian.PutUint16(out, uint16(four(values, base, 4)))
+		}
+	case 16:
+		for ; len(values) >= 4; values, out = values[4:], out[8:] {
+			binary.BigEndian.PutUint64(out, four(values, base, 16))
+		}
+	}
 	switch {
 	case width == 8:
 		out = out[:len(values)]
@@ -80,6 +94,12 @@ func pack(dst []byte, values []int64, base int64, width uint) []byte {
 		binary.BigEndian.PutUint32(out, uint32(held<<(32-count)))
 	}
 	return dst[:start+size]
+}
+
+// four packs the first four values.
+func four(v []int64, base int64, width uint) uint64 {
+	mask := int64(1)<<width - 1
+	return uint64((v[0]-base)&mask<<(3*width) | (v[1]-base)&mask<<(2*width) | (v[2]-base)&mask<<width | (v[3]-base)&mask)
 }
 
 // unpack fills dst from src, which is long enough.

@@ -1,5 +1,7 @@
 package rle
 
+import "encoding/binary"
+
 const (
 	minRepeat   = 3
 	maxRepeat   = 127 + minRepeat
@@ -9,7 +11,10 @@ const (
 // AppendBytes appends values in the byte encoding.
 func AppendBytes(dst, values []byte) []byte {
 	for len(values) > 0 {
-		n := 1
+		n, word := 1, uint64(values[0])*0x0101010101010101
+		for n+8 <= min(len(values), maxRepeat) && binary.LittleEndian.Uint64(values[n:]) == word {
+			n += 8
+		}
 		for n < min(len(values), maxRepeat) && values[n] == values[0] {
 			n++
 		}

@@ -41,6 +41,10 @@ func (e *Encoder) stored(v int64) uint64 {
 
 func bounds(values []int64) (lo, hi int64) {
 	lo, hi = values[0], values[0]
+	for ; len(values) >= 4; values = values[4:] { // so that few steps wait for the one before
+		a, b, c, d := values[0], values[1], values[2], values[3]
+		lo, hi = min(lo, min(min(a, b), min(c, d))), max(hi, max(max(a, b), max(c, d)))
+	}
 	for _, v := range values {
 		lo, hi = min(lo, v), max(hi, v)
 	}
@@ -60,7 +64,7 @@ func (e *Encoder) block(dst []byte, values []int64) []byte {
 	step, start := worth/2, 0
 	for i := step; i < len(values); i += step {
 		v := values[i]
-		if v != values[i-step] {
+		if (v^values[i-step])|(v^values[i-1])|(v^values[i-step+1]) != 0 { // two alone often match by chance
 			continue
 		}
 		from, to := i, i+1
