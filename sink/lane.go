@@ -72,9 +72,10 @@ func (p *part) takeAll() []*lane {
 }
 
 func (s *Sink) giveBack(l *lane) {
-	// What a lane takes before its first row adds up over thousands of partitions.
-	const perColumn = 256
-	size := l.gathered.Memory() + perColumn*int64(len(s.schema))
+	// What a partition takes besides its rows adds up over thousands: builders,
+	// and the records of it and its files here, in the catalog and in the journal.
+	const perPartition, perColumn = 6 << 10, 256
+	size := l.gathered.Memory() + perPartition + perColumn*int64(len(s.schema))
 	if l.encoder != nil {
 		size += l.encoder.Memory()
 	}
