@@ -2,6 +2,7 @@ package sink
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -50,17 +51,27 @@ type lane struct {
 	encoder  format.Encoder // nil until there are rows enough
 	encoded  bool           // the encoder holds rows
 	memory   int64          // as last counted
+	core     *core          // that last wrote to it
 }
 
-func (s *Sink) take(p *part) *lane {
+// core stands for the processor that a Write runs on, since a sync.Pool gives
+// each back what it put in. A wrong guess costs only time.
+type core struct{ _ byte }
+
+var cores = sync.Pool{New: func() any { return new(core) }}
+
+// take prefers a lane whose dictionaries are in this core's cache: fetching
+// them from another's doubles the cost of looking a value up.
+func (s *Sink) take(p *part, on *core) *lane {
 	p.lanesMu.Lock()
 	defer p.lanesMu.Unlock()
-	if n := len(p.idle); n > 0 {
-		l := p.idle[n-1]
-		p.idle = p.idle[:n-1]
-		return l
+	if len(p.idle) == 0 {
+		return &lane{part: p, gathered: column.NewBatch(p.allocator, s.schema), core: on}
 	}
-	return &lane{part: p, gathered: column.NewBatch(p.allocator, s.schema)}
+	i := max(0, slices.IndexFunc(p.idle, func(l *lane) bool { return l.core == on }))
+	l := p.idle[i]
+	l.core, p.idle = on, slices.Delete(p.idle, i, i+1)
+	return l
 }
 
 func (p *part) takeAll() []*lane {
@@ -102,7 +113,9 @@ func (s *Sink) release(l *lane) {
 // add adds the rows of batch at the given positions to a part.
 func (s *Sink) add(p *part, batch arrow.RecordBatch, rows []int32, tick int64) error {
 	p.written.Store(tick)
-	l := s.take(p)
+	on := cores.Get().(*core)
+	defer cores.Put(on)
+	l := s.take(p, on)
 	defer s.giveBack(l)
 	first, end := int(rows[0]), int(rows[len(rows)-1])+1
 	var err error

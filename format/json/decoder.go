@@ -40,7 +40,8 @@ func (d *decoder) Decode(_ context.Context, msg []byte) (int, error) {
 	}
 	text := decoding.TrimBOM(msg)
 	if len(text)+padding > len(d.buf) {
-		d.buf = make([]byte, len(text)+len(text)/2+padding)
+		// Whole cache lines, which no other core's decoder then writes to.
+		d.buf = make([]byte, (len(text)+len(text)/2+padding+1023)&^1023)
 	}
 	d.end, d.bom, d.err = copy(d.buf, text), len(msg)-len(text), nil
 	d.buf[d.end] = sentinel

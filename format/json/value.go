@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"golang.org/x/sys/cpu"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/column"
@@ -21,6 +22,7 @@ var (
 
 // node is a place in the schema that values are read into.
 type node struct {
+	_       cpu.CacheLinePad // as each value writes to it
 	b       *column.Builder
 	kind    catalog.Kind
 	exact   bool    // whether the key that last set it had its exact name

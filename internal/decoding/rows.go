@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"golang.org/x/sys/cpu"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
@@ -38,6 +39,8 @@ var (
 // A column may lag behind: it is filled with NULLs when the batch is flushed,
 // and the decoder pads it before appending. So absent values cost nothing.
 type Rows struct {
+	_ cpu.CacheLinePad // keeps the decoders of two cores out of each other's way
+
 	Columns []*column.Builder
 	// Parser reads text and converts instants to the pipeline's zone.
 	Parser literal.Parser

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"golang.org/x/sys/cpu"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
@@ -19,6 +20,7 @@ import (
 // decoder turns the messages of one partition into a batch. One goroutine
 // uses it at a time.
 type decoder struct {
+	_ cpu.CacheLinePad // keeps the decoders of two cores out of each other's way
 	*plan
 	walker
 	values   format.Decoder

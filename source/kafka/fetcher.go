@@ -34,13 +34,15 @@ type fetcher struct {
 	layout  layout
 	mine    []*cursor // the one that has waited longest for data comes first
 	busy    int       // how many of them had messages at the last fetch
+	behind  bool      // the last fetch left some
 	budget  int64     // its part of the read-ahead
 }
 
 func (f *fetcher) run(ctx context.Context) error {
 	backoff := retry.Backoff{Min: 20 * time.Millisecond, Max: time.Second}
 	for len(f.mine) > 0 {
-		behind, err := f.round(ctx)
+		var err error
+		f.behind, err = f.round(ctx)
 		f.mine = slices.DeleteFunc(f.mine, func(c *cursor) bool { return c.ended })
 		pause := linger
 		switch {
@@ -52,7 +54,7 @@ func (f *fetcher) run(ctx context.Context) error {
 			f.troubled(err, f.mine...)
 			pause = backoff.Next()
 		default:
-			if backoff.Reset(); behind {
+			if backoff.Reset(); f.behind {
 				continue
 			}
 		}
@@ -89,6 +91,9 @@ func (f *fetcher) round(ctx context.Context) (behind bool, err error) {
 	asked := f.fill(req, int(size))
 	if len(asked) == 0 {
 		return false, nil
+	}
+	if f.behind {
+		defer f.expect()()
 	}
 	res, buffer, err := send[*kmsg.FetchResponse](ctx, f.cluster.client, f.address, req)
 	if err != nil {

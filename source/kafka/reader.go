@@ -27,6 +27,7 @@ type reader struct {
 	plan    *plan
 	cluster *cluster
 	member  *member
+	callers int // of Read
 
 	// These are set once, by survey.
 	opened atomic.Bool
@@ -53,7 +54,7 @@ var _ interface {
 } = (*reader)(nil)
 
 func openReader(ctx context.Context, s Source, opts source.Options) (*reader, error) {
-	r := &reader{src: s, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	r := &reader{src: s, callers: opts.Parallelism, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	if s.Pattern != "" {
 		r.pattern = regexp.MustCompile(s.Pattern)
 		r.pattern.Longest()

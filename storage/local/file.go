@@ -11,10 +11,16 @@ import (
 	"github.com/hivepipe/hivepipe/storage"
 )
 
+// writebackStep is how much of a file goes to the disk at a time while the rest
+// is being written, so that the sync at its end has little to wait for.
+const writebackStep = 2 << 20
+
 type writer struct {
 	ctx      context.Context
 	location string
 	file     *os.File
+	size     int64
+	started  int64 // the bytes that are on their way to the disk
 	closed   bool
 	err      error // the first failure, after which the file can never be complete
 }
@@ -25,6 +31,12 @@ func (w *writer) Write(p []byte) (n int, err error) {
 	}
 	if w.err = cmp.Or(w.err, w.ctx.Err()); w.err == nil {
 		n, w.err = w.file.Write(p)
+	}
+	// Whole steps only: a page that is under way would hold up the next write to it.
+	w.size += int64(n)
+	if end := w.size &^ (writebackStep - 1); end > w.started {
+		startWriteback(w.file, w.started, end-w.started)
+		w.started = end
 	}
 	return n, storage.Fail("write", w.location, w.err)
 }
