@@ -10,6 +10,7 @@ import (
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/internal/nocopy"
+	"github.com/hivepipe/hivepipe/internal/snappy"
 )
 
 const (
@@ -41,10 +42,10 @@ const (
 // Values arrive in the PLAIN encoding, but for text that has a dictionary. Whether
 // one pays is decided when the first page is full, so a small chunk has no table.
 type chunk struct {
-	node      *node
-	width     uint8 // see physical
-	mode      mode
-	anchoring anchoring
+	node   *node
+	width  uint8 // see physical
+	mode   mode
+	trials snappy.Column
 
 	// The open page. The definition levels of a top-level scalar are a bitmap;
 	// other levels take a byte each.
@@ -67,7 +68,7 @@ type closedPages struct {
 
 func newChunk(n *node) chunk {
 	_, width := physical(n.typ)
-	c := chunk{node: n, width: uint8(width), anchoring: anchoring{wait: firstTrial}}
+	c := chunk{node: n, width: uint8(width)}
 	if n.typ.Kind == catalog.Boolean {
 		c.mode = plain
 	}
@@ -328,9 +329,9 @@ func (c *chunk) reset(a *arena) {
 		c.done.dictionary.free(a)
 		c.done.pages.free(a)
 	}
-	learned := c.anchoring
+	learned := c.trials
 	*c = newChunk(c.node)
-	c.anchoring = learned
+	c.trials = learned
 }
 
 // levelWidth returns the bits that levels up to highest take.

@@ -10,6 +10,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	meta "github.com/xitongsys/parquet-go/parquet"
+
+	"github.com/hivepipe/hivepipe/internal/snappy"
 )
 
 // maxPageBytes bounds a page before compression, in writing and in reading.
@@ -28,7 +30,7 @@ type pageWriter struct {
 	body, compressed []byte
 	header           *thrift.TMemoryBuffer
 	protocol         *thrift.TCompactProtocol
-	snappy           *snappyEncoder
+	snappy           *snappy.Encoder
 	gzip             *gzip.Writer
 	zstd             *zstd.Encoder
 }
@@ -73,9 +75,9 @@ func (p *pageWriter) compress(codec Compression, c *chunk, body []byte, start in
 		return body, nil
 	case Snappy, "":
 		if p.snappy == nil {
-			p.snappy = new(snappyEncoder)
+			p.snappy = new(snappy.Encoder)
 		}
-		return p.snappy.compress(body, start, int(c.width), &c.anchoring), nil
+		return p.snappy.Compress(body, start, int(c.width), &c.trials), nil
 	case Gzip:
 		out := bytes.NewBuffer(p.compressed[:0])
 		if p.gzip == nil {

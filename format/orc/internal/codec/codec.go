@@ -85,19 +85,18 @@ func (k Kind) AppendChunk(dst, src []byte) []byte {
 	if k == None {
 		return append(dst, src...)
 	}
-	start := len(dst) + HeaderSize
+	start := len(dst)
 	dst = k.compress(append(dst, 0, 0, 0), src)
-	n := len(dst) - start
-	if n == 0 || n >= len(src) {
-		return AppendOriginal(dst[:start-HeaderSize], src)
-	}
-	appendHeader(dst[:start-HeaderSize], n<<1) // in the room left for it
-	return dst
+	return AppendSmaller(dst[:start], src, dst[start+HeaderSize:]) // which is then in place already
 }
 
-// AppendOriginal appends src to dst as one chunk that is not compressed.
-func AppendOriginal(dst, src []byte) []byte {
-	return append(appendHeader(dst, len(src)<<1|1), src...)
+// AppendSmaller appends to dst one chunk that holds compressed, or else src if
+// that is empty or no smaller.
+func AppendSmaller(dst, src, compressed []byte) []byte {
+	if len(compressed) == 0 || len(compressed) >= len(src) {
+		return append(appendHeader(dst, len(src)<<1|1), src...)
+	}
+	return append(appendHeader(dst, len(compressed)<<1), compressed...)
 }
 
 func appendHeader(dst []byte, h int) []byte { return append(dst, byte(h), byte(h>>8), byte(h>>16)) }

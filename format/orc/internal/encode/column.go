@@ -51,9 +51,10 @@ type column struct {
 func (e *Encoder) addColumn(t catalog.Type) *column {
 	c, id := &column{}, len(e.columns)
 	e.columns = append(e.columns, c)
-	if id == len(e.plain) {
-		e.plain = append(e.plain, 0)
+	if id == len(e.lessons) {
+		e.lessons = append(e.lessons, new(lesson))
 	}
+	learned := e.lessons[id]
 	var children []*column
 	for _, f := range t.Fields {
 		children = append(children, e.addColumn(f.Type))
@@ -72,9 +73,9 @@ func (e *Encoder) addColumn(t catalog.Type) *column {
 	case catalog.Date:
 		c.values = &integers[int32]{part: meta.DatePart}
 	case catalog.Float:
-		c.values = &floats[float32]{}
+		c.values = &floats[float32]{data: stream{valueWidth: 4, trials: &learned.trials}}
 	case catalog.Double:
-		c.values = &floats[float64]{}
+		c.values = &floats[float64]{data: stream{valueWidth: 8, trials: &learned.trials}}
 	case catalog.Decimal:
 		c.values = &decimals{scale: t.Scale}
 	case catalog.Timestamp:
@@ -86,7 +87,7 @@ func (e *Encoder) addColumn(t catalog.Type) *column {
 	case catalog.Union:
 		c.values = &unions{alternatives: children}
 	default:
-		c.values = e.newStrings(t, id)
+		c.values = e.newStrings(t, learned)
 	}
 	return c
 }

@@ -3,10 +3,12 @@ package encode
 import (
 	"encoding/binary"
 	"math/bits"
+	"sync"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
 	"github.com/hivepipe/hivepipe/format/orc/internal/codec"
 	"github.com/hivepipe/hivepipe/format/orc/internal/rle"
+	"github.com/hivepipe/hivepipe/internal/snappy"
 )
 
 // pageSize is the most that one page of a stream's stored bytes holds.
@@ -21,9 +23,9 @@ type stream struct {
 	// Those of the first are left out, as they are all zero.
 	marks []uint64
 	width int
-	// Of the last chunk that was compressed: the 256ths of it that were saved,
-	// and how many chunks may still be judged by that.
-	saving, trusted uint8
+	// These are set if the bytes are values of one width, which compress faster.
+	valueWidth int
+	trials     *snappy.Column
 }
 
 func (s *stream) write(e *Encoder, p []byte) {
@@ -45,31 +47,20 @@ func (s *stream) write(e *Encoder, p []byte) {
 }
 
 func (s *stream) compress(e *Encoder, chunk []byte) {
-	if s.spare(e, len(chunk)) {
-		e.work.chunk = codec.AppendOriginal(e.work.chunk[:0], chunk)
+	if e.Codec == codec.Snappy && s.trials != nil {
+		compressor := snappyEncoders.Get().(*snappy.Encoder)
+		defer snappyEncoders.Put(compressor)
+		e.work.chunk = codec.AppendSmaller(e.work.chunk[:0], chunk, compressor.Compress(chunk, 0, s.valueWidth, s.trials))
 	} else {
 		e.work.chunk = e.Codec.AppendChunk(e.work.chunk[:0], chunk)
-		s.saving, s.trusted = uint8(256*max(0, len(chunk)-len(e.work.chunk))/len(chunk)), 7
 	}
 	s.store(e, e.work.chunk)
 }
 
-// spare reports whether to store a chunk as it is. Snappy is chosen for speed,
-// and is slowest where it finds only short matches. So a stream that it shrinks
-// by under a third goes without, while that adds no more than about 3% to the stripe.
-func (s *stream) spare(e *Encoder, size int) bool {
-	forgone := e.forgone + int64(size)*int64(s.saving)/256
-	if e.Codec != codec.Snappy || s.trusted == 0 || s.saving == 0 || s.saving > 256/3 || 100*forgone > 3*e.stored {
-		return false
-	}
-	s.trusted--
-	e.forgone = forgone
-	return true
-}
+var snappyEncoders = sync.Pool{New: func() any { return new(snappy.Encoder) }}
 
 func (s *stream) store(e *Encoder, p []byte) {
 	s.stored += uint64(len(p))
-	e.stored += int64(len(p))
 	for len(p) > 0 {
 		if len(s.pages) == 0 || len(s.pages[len(s.pages)-1]) == pageSize {
 			s.pages = append(s.pages, nil)

@@ -99,17 +99,17 @@ type stringColumn struct {
 	tally   textStats
 	// late has the bounds of the row groups that ended in a dictionary. They are
 	// found when it is written out, since by then its entries are in order.
-	late   []textStats
-	size   int64 // of the row group's values
-	kind   catalog.Kind
-	length int // of a char or varchar
-	id     int
+	late    []textStats
+	size    int64 // of the row group's values
+	kind    catalog.Kind
+	length  int // of a char or varchar
+	learned *lesson
 }
 
-func (e *Encoder) newStrings(t catalog.Type, id int) *stringColumn {
-	c := &stringColumn{kind: t.Kind, length: t.Length, id: id}
-	if e.plain[id] > 0 {
-		e.plain[id]--
+func (e *Encoder) newStrings(t catalog.Type, learned *lesson) *stringColumn {
+	c := &stringColumn{kind: t.Kind, length: t.Length, learned: learned}
+	if learned.plain > 0 {
+		learned.plain--
 	} else if e.Dictionary && t.Kind != catalog.Binary {
 		c.dict = &dictionary{}
 	}
@@ -169,7 +169,7 @@ func (c *stringColumn) add(e *Encoder, in texts, spans []span) {
 	for c.dict != nil && len(spans) > 0 {
 		if spans = c.dict.add(e, &in, spans); c.dict.hopeless() {
 			const stripesWithout = 7
-			e.plain[c.id] = stripesWithout
+			c.learned.plain = stripesWithout
 			c.abandon(e)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
 	"github.com/hivepipe/hivepipe/format/orc/internal/rle"
 	"github.com/hivepipe/hivepipe/internal/distinct"
+	"github.com/hivepipe/hivepipe/internal/snappy"
 )
 
 // Config says how to encode.
@@ -52,10 +53,13 @@ type Encoder struct {
 	work    *work
 	columns []*column // in pre-order; the first is the row itself
 	rows    int64
-	stored  int64 // bytes in the streams' pages
-	forgone int64 // of those, about how many compressing every chunk would have saved
-	// plain counts, by column, the stripes to go before a dictionary is tried again.
-	plain []uint8
+	lessons []*lesson // by column
+}
+
+// lesson is what earlier stripes have shown about a column.
+type lesson struct {
+	plain  uint8 // stripes to go before a dictionary is tried again
+	trials snappy.Column
 }
 
 // New returns an empty encoder.
@@ -70,7 +74,7 @@ func (e *Encoder) Memory() int64 {
 // Release drops the rows.
 func (e *Encoder) Release() {
 	e.mem.Release()
-	e.columns, e.rows, e.stored, e.forgone = nil, 0, 0, 0
+	e.columns, e.rows = nil, 0
 }
 
 func (e *Encoder) begin() {

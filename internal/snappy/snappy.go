@@ -1,21 +1,22 @@
-package parquet
-
-import (
-	"cmp"
-	"encoding/binary"
-	"math/bits"
-
-	"github.com/klauspost/compress/s2"
-)
-
-// This file has a snappy encoder for PLAIN values.
+// Package snappy compresses the values of a column in the snappy format.
 //
 // A general encoder looks for a match at every byte, and mispredicts a branch
 // or two for each value. But a column's values tend to repeat in the same
 // place: the high bytes of an id, the fraction of a price, the start of a
 // name. This one looks once per value, at an anchor, and measures and writes
 // the match with no branch. That takes half the time for about the same size.
-// A column uses it only while trials show that it does as well as s2.
+// A column uses it only while trials show that it does as well as s2, which
+// compresses everything else.
+package snappy
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/klauspost/compress/s2"
+)
 
 const (
 	// Trials are made on pages of at least trialBytes, one in trialInterval. The
@@ -27,38 +28,42 @@ const (
 	// window is a power of two above the size of any page that is tried. Masking
 	// positions with it stands in for bounds checks.
 	window = 1 << 19
+	slack  = 32
 )
 
-// anchoring is what trials have shown about a column. It outlives a row group.
-type anchoring struct {
+// Column is what trials have shown about a column. It should outlive a row
+// group or stripe. The zero value has had none.
+type Column struct {
 	on     bool
 	anchor uint8 // the offset in each value at which to look for a match
-	wait   uint8 // pages before the next trial
+	pages  uint8 // large ones, counted round trialInterval
 	ratio  uint8 // of the last trial, in 128ths
 }
 
 // match is a position, and how far back its three bytes were last seen.
 type match struct{ at, offset uint32 }
 
-type snappyEncoder struct {
+// Encoder is scratch space, of about 1 MiB. The zero value is ready.
+type Encoder struct {
 	table   [1 << 14]uint16
 	matches []match
 	in, out [window + slack]byte
 }
 
-// compress returns page in the snappy format, valid until the next call. Its
-// values, which have the given width, begin at start.
-func (e *snappyEncoder) compress(page []byte, start, width int, a *anchoring) []byte {
+// Compress returns page in the snappy format, valid until the next call. Its
+// values begin at start. They have the given width or, if that is zero, each
+// has its length before it in four little-endian bytes.
+func (e *Encoder) Compress(page []byte, start, width int, a *Column) []byte {
 	general := func(b []byte) []byte { return s2.EncodeSnappy(e.out[:], b) }
 	size := len(page) - start
 	large := size >= trialBytes
 	if len(page) > window*3/4 || size < 1<<10 || !a.on && !large {
 		return general(page)
 	}
-	if large && a.wait > 0 {
-		a.wait--
+	if large {
+		a.pages = (a.pages + 1) % trialInterval
 	}
-	trial := large && a.wait == 0
+	trial := large && a.pages == firstTrial
 	if !trial && !a.on {
 		return general(page)
 	}
@@ -67,27 +72,27 @@ func (e *snappyEncoder) compress(page []byte, start, width int, a *anchoring) []
 	if trial {
 		a.anchor, rival = e.bestAnchor(start, width), len(general(page))
 	}
-	// The levels go through s2. Its block less the length is a run of elements.
-	levels := general(page[:start])
-	_, skip := binary.Uvarint(levels)
+	// What precedes the values goes through s2. Its block less the length is a run of elements.
+	head := general(page[:start])
+	_, skip := binary.Uvarint(head)
 	var header [binary.MaxVarintLen32]byte
 	n := binary.PutUvarint(header[:], uint64(len(page)))
-	end := n + copy(e.out[n:], levels[skip:])
+	end := n + copy(e.out[n:], head[skip:])
 	copy(e.out[:], header[:n])
 	end = e.encode(end, start, len(page), width, int(a.anchor))
 
 	ratio := uint8(128 * end / len(page))
 	if trial {
-		if a.on, a.wait, a.ratio = end <= rival+rival/24, trialInterval, ratio; !a.on {
+		if a.on, a.ratio = end <= rival+rival/24, ratio; !a.on {
 			return general(page)
 		}
 	} else if large && ratio > a.ratio+a.ratio/8+1 { // the values have changed
-		a.wait = 0
+		a.pages = firstTrial - 1
 	}
 	return e.out[:end]
 }
 
-func (e *snappyEncoder) bestAnchor(start, width int) (best uint8) {
+func (e *Encoder) bestAnchor(start, width int) (best uint8) {
 	anchors, least := maxAnchor, window
 	if width > 0 {
 		anchors = width
@@ -101,24 +106,25 @@ func (e *snappyEncoder) bestAnchor(start, width int) (best uint8) {
 }
 
 // encode compresses in[from:to] to out[n:], and returns where that ends.
-func (e *snappyEncoder) encode(n, from, to, width, anchor int) int {
-	e.matches = resize(e.matches, (to-from)/cmp.Or(width, 4)+1)
+func (e *Encoder) encode(n, from, to, width, anchor int) int {
+	most := (to-from)/cmp.Or(width, 4) + 1
+	e.matches = slices.Grow(e.matches[:0], most)[:most]
 	n, done := e.writeMatches(n, from, e.findMatches(from+anchor, to-8, width, anchor))
 	// No match reaches the end, so there is always a last literal.
 	binary.LittleEndian.PutUint32(e.out[n:], longLiteral(to-done))
 	return n + 4 + copy(e.out[n+4:], e.in[done:to])
 }
 
-func (e *snappyEncoder) word(at int) uint64 {
+func (e *Encoder) word(at int) uint64 {
 	return binary.LittleEndian.Uint64(e.in[at&(window-1):])
 }
 
 // move copies 16 bytes from in to out.
-func (e *snappyEncoder) move(to, from int) {
+func (e *Encoder) move(to, from int) {
 	*(*[16]byte)(e.out[to&(window-1):]) = *(*[16]byte)(e.in[from&(window-1):])
 }
 
-func (e *snappyEncoder) findMatches(at, end, width, anchor int) []match {
+func (e *Encoder) findMatches(at, end, width, anchor int) []match {
 	clear(e.table[:])
 	matches, n := e.matches, 0
 	for ; at < end; n++ {
@@ -136,7 +142,7 @@ func (e *snappyEncoder) findMatches(at, end, width, anchor int) []match {
 
 // writeMatches returns how far it got in out and in. It makes no call, so its
 // state stays in registers.
-func (e *snappyEncoder) writeMatches(n, done int, matches []match) (int, int) {
+func (e *Encoder) writeMatches(n, done int, matches []match) (int, int) {
 	for _, m := range matches {
 		at, offset := int(m.at), int(m.offset)
 		if offset == 0 || at-offset < 8 || at < done {

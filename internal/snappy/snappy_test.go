@@ -1,4 +1,4 @@
-package parquet
+package snappy
 
 import (
 	"bytes"
@@ -12,9 +12,9 @@ import (
 )
 
 // checkSnappy compresses a page, and decodes it with none of S2's extensions.
-func checkSnappy(t *testing.T, e *snappyEncoder, page []byte, start, width int, a *anchoring) int {
+func checkSnappy(t *testing.T, e *Encoder, page []byte, start, width int, a *Column) int {
 	t.Helper()
-	compressed := e.compress(page, start, width, a)
+	compressed := e.Compress(page, start, width, a)
 	if got, err := snappy.DecodeStrict(nil, compressed); err != nil || !bytes.Equal(got, page) {
 		t.Fatalf("%d bytes of width %d with %+v did not come back: %v", len(page), width, *a, err)
 	}
@@ -22,7 +22,7 @@ func checkSnappy(t *testing.T, e *snappyEncoder, page []byte, start, width int, 
 }
 
 func TestAnchoringIsUsedOnlyWhileItPays(t *testing.T) {
-	r, e := rand.New(rand.NewPCG(1, 1)), new(snappyEncoder)
+	r, e := rand.New(rand.NewPCG(1, 1)), new(Encoder)
 	page := func(text string) (b []byte) {
 		for len(b) < 100<<10 {
 			value := fmt.Sprintf(text, r.IntN(1e6))
@@ -30,7 +30,7 @@ func TestAnchoringIsUsedOnlyWhileItPays(t *testing.T) {
 		}
 		return b
 	}
-	var a anchoring
+	a := Column{pages: firstTrial - 1}
 	if checkSnappy(t, e, page("u%d"), 0, 0, &a); !a.on {
 		t.Error("short ids are not anchored")
 	}
@@ -45,7 +45,7 @@ func FuzzSnappy(f *testing.F) {
 	for width := range uint8(17) {
 		f.Add([]byte("\x00\x00\x00 some text \xff\x01"), uint64(width), width, width/2, uint32(width)*22_000+1100)
 	}
-	e := new(snappyEncoder)
+	e := new(Encoder)
 	f.Fuzz(func(t *testing.T, pattern []byte, seed uint64, width, anchor uint8, size uint32) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		width, pattern = width%17, append(pattern, 0)
@@ -63,7 +63,7 @@ func FuzzSnappy(f *testing.F) {
 				}
 			}
 		}
-		checkSnappy(t, e, page, start, int(width), &anchoring{on: true, anchor: anchor % 16, wait: 9})
-		checkSnappy(t, e, page, start, int(width), new(anchoring))
+		checkSnappy(t, e, page, start, int(width), &Column{on: true, anchor: anchor % 16, pages: 9})
+		checkSnappy(t, e, page, start, int(width), &Column{pages: firstTrial - 1})
 	})
 }
