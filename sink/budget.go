@@ -3,6 +3,7 @@ package sink
 import (
 	"cmp"
 	"slices"
+	"sync"
 )
 
 // A partition is cold once coldAfter batches have had no row for it. One with
@@ -12,28 +13,58 @@ const (
 	coldBytes = 32 << 10
 )
 
+// relief is a list of partitions to move into their files. Every writer that
+// comes upon it takes a share, and then waits for the others.
+type relief struct {
+	parts   chan *part
+	pending sync.WaitGroup
+}
+
 // relieve frees memory after a Write. Over the budget it moves the fullest
-// partitions into their files, and other writers wait for that. Well under it,
-// it now and then does so with those that the stream has left behind, which
-// makes a backfill no larger than a live stream.
-func (s *Sink) relieve(tick int64) error {
+// partitions into their files. Well under it, it now and then does so with those
+// that the stream has left behind, which makes a backfill no larger than a live stream.
+func (s *Sink) relieve(tick int64) (err error) {
 	budget := s.opts.Memory / 2
 	if used := s.used.Load(); used <= budget && (tick%(coldAfter/4) != 0 || used <= budget/8) {
 		return nil
 	}
-	s.relief.Lock()
-	defer s.relief.Unlock()
-	over := s.used.Load() > budget
-	for _, c := range s.fullest() {
+	s.reliefMu.Lock()
+	if s.relief == nil {
+		s.relief = s.planRelief(budget, tick)
+	}
+	r := s.relief
+	s.reliefMu.Unlock()
+
+	for p := range r.parts {
+		func() {
+			defer r.pending.Done() // also if a format panics
+			if err == nil {
+				err = s.drain(p)
+			}
+		}()
+	}
+	r.pending.Wait()
+	s.reliefMu.Lock()
+	defer s.reliefMu.Unlock()
+	if s.relief == r {
+		s.relief = nil
+	}
+	return err
+}
+
+func (s *Sink) planRelief(budget, tick int64) *relief {
+	all, used := s.fullest(), s.used.Load()
+	r, over := &relief{parts: make(chan *part, len(all))}, used > budget
+	defer close(r.parts)
+	for _, c := range all {
 		cold := tick-c.part.written.Load() > coldAfter && c.memory >= coldBytes
-		if over = over && s.used.Load() > budget/4*3; !over && !cold {
-			continue
-		}
-		if err := s.drain(c.part); err != nil {
-			return err
+		if over = over && used > budget/4*3; over || cold {
+			r.parts <- c.part
+			r.pending.Add(1)
+			used -= c.memory
 		}
 	}
-	return nil
+	return r
 }
 
 type candidate struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/hivepipe/hivepipe/internal/formats"
 	"github.com/hivepipe/hivepipe/internal/options"
 	"github.com/hivepipe/hivepipe/partition"
+	"github.com/hivepipe/hivepipe/storage"
 )
 
 // Defaults of [Options].
@@ -20,6 +21,9 @@ const (
 	DefaultMemory       = 128 << 20
 	DefaultFileSize     = 128 << 20
 	DefaultMaxOpenFiles = 128
+	// DefaultMaxLocalFiles is higher, as an open file on local disk costs only a
+	// descriptor. Elsewhere it holds buffers, and on HDFS a thread in each DataNode.
+	DefaultMaxLocalFiles = 1024
 )
 
 // Options says how rows become files. The zero value works.
@@ -37,7 +41,8 @@ type Options struct {
 	// table's sink.rolling-policy.file-size, or else [DefaultFileSize].
 	FileSize int64
 	// MaxOpenFiles bounds the files that stay open. Beyond it, a partition
-	// whose rows outgrow their share of Memory gets more than one file.
+	// whose rows outgrow their share of Memory gets more than one file. The
+	// default is [DefaultMaxOpenFiles], or on local disk [DefaultMaxLocalFiles].
 	MaxOpenFiles int
 	// Parallelism is how many files Flush finishes at once. Zero means twice
 	// GOMAXPROCS, as much of that is waiting.
@@ -65,6 +70,9 @@ func (o Options) resolve(table catalog.Table) (Options, error) {
 	}
 	o.Memory = cmp.Or(o.Memory, DefaultMemory)
 	o.FileSize = cmp.Or(o.FileSize, fileSize, DefaultFileSize)
+	if storage.SameSystem(table.Location, "/") {
+		o.MaxOpenFiles = cmp.Or(o.MaxOpenFiles, DefaultMaxLocalFiles)
+	}
 	o.MaxOpenFiles = cmp.Or(o.MaxOpenFiles, DefaultMaxOpenFiles)
 	o.Parallelism = cmp.Or(o.Parallelism, 2*runtime.GOMAXPROCS(0))
 	if o.Formats == nil {

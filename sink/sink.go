@@ -53,7 +53,8 @@ type Sink struct {
 	parts   map[string]*part
 	formats []format.FileFormat // those in use, each once
 
-	relief sync.Mutex // held while memory is being freed
+	reliefMu sync.Mutex
+	relief   *relief // the one under way
 
 	filesMu sync.Mutex
 	open    []*part // those with an open file, least recently written first

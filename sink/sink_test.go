@@ -130,6 +130,26 @@ func TestMemoryAndOpenFilesStayBoundedOverThousandsOfPartitions(t *testing.T) {
 	}
 }
 
+func TestHundredsOfBusyPartitionsOnLocalDiskGetOneFileEach(t *testing.T) {
+	const partitions = 2 * sink.DefaultMaxOpenFiles
+	r := newRig(t, catalog.Parquet(), sink.Options{Memory: 1 << 20})
+	var writers sync.WaitGroup
+	for seed := range uint64(3) {
+		writers.Go(func() {
+			random := rand.New(rand.NewPCG(seed, 0))
+			for range 3 {
+				if err := r.write(random, 4*partitions, func(row int) int { return row % partitions }); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	writers.Wait()
+	if files := r.commit(); len(files) != partitions || r.mostOpen.Load() <= sink.DefaultMaxOpenFiles {
+		t.Fatalf("%d files, of which %d were open at once", len(files), r.mostOpen.Load())
+	}
+}
+
 func TestRowThatCannotBeStoredAddsNothing(t *testing.T) {
 	r := newRig(t, catalog.Text(), sink.Options{})
 	OK(t, r.Catalog.AddPartitions(t.Context(), "t", catalog.Partition{Values: []string{"1"}, Format: catalog.ORC()}))
