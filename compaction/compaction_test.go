@@ -52,6 +52,27 @@ func newRig(t *testing.T, stored catalog.Format, registered bool) *rig {
 	return r
 }
 
+// unlinked is a catalog whose storage has no links, as HDFS has none.
+type unlinked struct{ catalog.Catalog }
+
+func (c unlinked) Storage() storage.FS { return struct{ storage.FS }{c.Catalog.Storage()} }
+
+// eitherWay runs a test on tables whose side directories are linked, and copied.
+func eitherWay(t *testing.T, test func(t *testing.T, newRig func(registered bool) *rig)) {
+	for _, way := range []string{"linked", "copied"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			test(t, func(registered bool) *rig {
+				r := newRig(t, catalog.Parquet(), registered)
+				if way == "copied" {
+					r.Catalog = unlinked{r.Catalog}
+				}
+				return r
+			})
+		})
+	}
+}
+
 // add writes a file of n new rows, as another program would.
 func (r *rig) add(location string, n int) {
 	var rows [][]any
@@ -147,10 +168,30 @@ func TestRunningQueriesKeepTheirFilesForTheGracePeriod(t *testing.T) {
 	r.checkAtRest(2)
 }
 
-func TestCrashAtEveryStep(t *testing.T) {
+func TestSwapWritesOnceWhereItCanLink(t *testing.T) {
+	for refusal, want := range map[error]int{nil: 2, errors.ErrUnsupported: 4} {
+		r, staged := newRig(t, catalog.Parquet(), true), 0
+		OK(t, r.compact(t.Context(), Watch(r.Catalog, func(s Step) error {
+			if s.Op == "link" {
+				return refusal
+			} else if s.Op == "stage" && s.After {
+				staged++
+			}
+			return nil
+		}), func() { Same(t, r.Queried(), r.want...) }))
+		// The merged file and its manifest, and then copies of that and of the large one.
+		if r.checkAtRest(2); staged != want {
+			t.Errorf("if links fail with %v, %d files are written; want %d", refusal, staged, want)
+		}
+	}
+}
+
+func TestCrashAtEveryStep(t *testing.T) { eitherWay(t, crashAtEveryStep) }
+
+func crashAtEveryStep(t *testing.T, newRig func(registered bool) *rig) {
 	for _, registered := range []bool{true, false} {
 		for n := 1; ; n++ {
-			r := newRig(t, catalog.Parquet(), registered)
+			r := newRig(registered)
 			ctx, cat, killed := Kill(t.Context(), r.Catalog, n)
 			err := r.compact(ctx, cat)
 			if registered {
@@ -166,9 +207,11 @@ func TestCrashAtEveryStep(t *testing.T) {
 	}
 }
 
-func TestFrozenCompactorWakesAtEveryStep(t *testing.T) {
+func TestFrozenCompactorWakesAtEveryStep(t *testing.T) { eitherWay(t, wakeAtEveryStep) }
+
+func wakeAtEveryStep(t *testing.T, newRig func(registered bool) *rig) {
 	for n, struck := 1, true; struck; n++ {
-		r := newRig(t, catalog.Parquet(), true)
+		r := newRig(true)
 		struck = false
 		// It sleeps through all of another's compaction, in which a file arrives.
 		_ = r.compact(t.Context(), Watch(r.Catalog, func(s Step) error {

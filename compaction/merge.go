@@ -1,6 +1,7 @@
 package compaction
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -57,7 +58,7 @@ func (m *merge) run(ctx context.Context, groups [][]storage.Info) (err error) {
 		return err
 	}
 	for _, f := range slices.Concat(m.kept(), m.markers) {
-		if err := m.copyAside(ctx, f); err != nil {
+		if err := m.copyAside(ctx, m.home(f.Name), f.Name); err != nil {
 			return err
 		}
 	}
@@ -89,12 +90,22 @@ type onWrite func() error
 
 func (f onWrite) Write(b []byte) (int, error) { return len(b), f() }
 
-// read calls use with a file of the partition, open.
-func (m *merge) read(ctx context.Context, name string, use func(storage.File) error) error {
+// home and side return where a file of the partition lies in each.
+func (m *merge) home(name string) string { return storage.Join(m.partition.Location, name) }
+func (m *merge) side(name string) string { return storage.Join(m.c.log.Side(m.claim), name) }
+
+// nextMove returns the move of one more staged file.
+func (m *merge) nextMove(dest string) journal.Move {
+	m.staged++
+	return journal.Move{From: m.c.log.Staged(m.claim, m.staged-1), To: dest, Claim: m.claim, Partition: journal.Unrelated}
+}
+
+// read calls use with a file, open.
+func (m *merge) read(ctx context.Context, location string, use func(storage.File) error) error {
 	if err := m.renew(ctx); err != nil {
 		return err
 	}
-	f, err := m.c.fs.Open(ctx, storage.Join(m.partition.Location, name))
+	f, err := m.c.fs.Open(ctx, location)
 	if err != nil {
 		return err
 	}
@@ -108,8 +119,7 @@ func (m *merge) stage(ctx context.Context, write func(io.Writer) error, dests ..
 	defer abandon()
 	outs := []io.Writer{onWrite(func() error { return m.renew(ctx) })}
 	for _, dest := range dests {
-		move := journal.Move{From: m.c.log.Staged(m.claim, m.staged), To: dest, Claim: m.claim, Partition: journal.Unrelated}
-		m.staged++
+		move := m.nextMove(dest)
 		out, stageErr := m.c.fs.Stage(ctx, move.From, move.To)
 		if stageErr != nil {
 			return nil, stageErr
@@ -127,12 +137,18 @@ func (m *merge) stage(ctx context.Context, write func(io.Writer) error, dests ..
 	return moves, write(io.MultiWriter(outs...))
 }
 
-func (m *merge) copyAside(ctx context.Context, info storage.Info) error {
-	return m.read(ctx, info.Name, func(f storage.File) error {
+// copyAside stages a file for the side directory, as a link if it can.
+func (m *merge) copyAside(ctx context.Context, source, name string) error {
+	link := m.nextMove(m.side(name))
+	if err := storage.Link(ctx, m.c.fs, source, link.From); !errors.Is(err, errors.ErrUnsupported) {
+		m.copies = append(m.copies, link)
+		return cmp.Or(err, m.renew(ctx))
+	}
+	return m.read(ctx, source, func(f storage.File) error {
 		moves, err := m.stage(ctx, func(w io.Writer) error {
 			_, err := io.CopyBuffer(w, io.NewSectionReader(f, 0, f.Size()), make([]byte, min(f.Size()+1, 1<<20)))
 			return err
-		}, storage.Join(m.c.log.Side(m.claim), info.Name))
+		}, link.To)
 		m.copies = append(m.copies, moves...)
 		return err
 	})
@@ -142,9 +158,10 @@ func (m *merge) copyAside(ctx context.Context, info storage.Info) error {
 // took, and then checks it and stages its manifest.
 func (m *merge) output(ctx context.Context, extension string, write func(io.Writer) ([]input, error)) error {
 	name := journal.Name{Journal: m.journal, Claim: m.claim, Number: m.staged, Merged: true}
-	dests := []string{storage.Join(m.partition.Location, name.String()+extension)}
-	if m.registered {
-		dests = append(dests, storage.Join(m.c.log.Side(m.claim), name.String()+extension))
+	base, links := name.String()+extension, storage.Links(m.c.fs, m.partition.Location)
+	dests := []string{m.home(base)}
+	if m.registered && !links {
+		dests = append(dests, m.side(base))
 	}
 	var inputs []input
 	moves, err := m.stage(ctx, func(w io.Writer) (err error) { inputs, err = write(w); return err }, dests...)
@@ -176,5 +193,8 @@ func (m *merge) output(ctx context.Context, extension string, write func(io.Writ
 	manifest[0].For = m.partition.Location
 	m.outputs, m.copies = append(append(m.outputs, manifest...), moves[0]), append(m.copies, moves[1:]...)
 	m.result.Outputs, m.result.Rows = m.result.Outputs+1, m.result.Rows+rows
+	if m.registered && links {
+		return m.copyAside(ctx, moves[0].From, base)
+	}
 	return nil
 }

@@ -29,7 +29,7 @@ func (m *merge) choose(ctx context.Context, group []storage.Info) (copies [][]in
 	var rows, size, blocks int64
 	for i, info := range group {
 		inputs[i].Info = info
-		if err := m.read(ctx, info.Name, func(f storage.File) (err error) { inputs[i].layout, err = m.layout(f); return err }); err != nil {
+		if err := m.read(ctx, m.home(info.Name), func(f storage.File) (err error) { inputs[i].layout, err = m.layout(f); return err }); err != nil {
 			return nil, nil, err
 		}
 		rows, size, blocks = rows+inputs[i].layout.Rows, size+info.Size, blocks+int64(inputs[i].layout.Blocks)
@@ -80,7 +80,7 @@ func (m *merge) objection(ctx context.Context, in input) (objection string, _ er
 	if m.partition.Format.Is(catalog.Text()) {
 		return "text that does not parse would become NULL", nil
 	}
-	err := m.read(ctx, in.Name, func(f storage.File) error {
+	err := m.read(ctx, m.home(in.Name), func(f storage.File) error {
 		r, err := m.format.NewReader(f, format.ReadOptions{Env: m.env()})
 		if err != nil {
 			return err

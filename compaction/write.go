@@ -98,7 +98,7 @@ func (m *merge) concat(ctx context.Context, inputs []input) error {
 		files := make([]format.File, len(inputs))
 		var want int64
 		for i, in := range inputs {
-			files[i], want = shelved{shelf, storage.Join(m.partition.Location, in.Name), in.Size}, want+in.layout.Rows
+			files[i], want = shelved{shelf, m.home(in.Name), in.Size}, want+in.layout.Rows
 		}
 		rows, err := m.format.(format.Concatenator).Concat(w, files)
 		if err != nil {
@@ -167,7 +167,7 @@ func (m *merge) rewrite(ctx context.Context, inputs []input) (rest []input, _ er
 			if taken >= 2 && b.written+in.Size > m.c.opts.FileSize {
 				break
 			}
-			err = m.read(ctx, in.Name, func(f storage.File) error {
+			err = m.read(ctx, m.home(in.Name), func(f storage.File) error {
 				rows, err := m.scan(f, nil, b.take)
 				if err != nil {
 					return err

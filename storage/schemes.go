@@ -11,7 +11,11 @@ import (
 // scheme. "file" also serves bare paths, and "s3" serves s3a and s3n.
 type Schemes map[string]FS
 
-var _ FS = Schemes(nil)
+var _ interface {
+	FS
+	Linker
+	BatchRemover
+} = Schemes(nil)
 
 func (s Schemes) pick(location string) (FS, error) {
 	scheme := family(Parse(location).Scheme)
@@ -80,4 +84,20 @@ func (s Schemes) MkdirAll(ctx context.Context, dir string) error {
 // RemoveAll implements [FS].
 func (s Schemes) RemoveAll(ctx context.Context, location string) error {
 	return s.do(location, func(f FS) error { return f.RemoveAll(ctx, location) })
+}
+
+// Links implements [Linker].
+func (s Schemes) Links(location string) bool {
+	fsys, err := s.pick(location)
+	return err == nil && Links(fsys, location)
+}
+
+// Link implements [Linker].
+func (s Schemes) Link(ctx context.Context, source, staging string) error {
+	return s.do(source, func(f FS) error { return Link(ctx, f, source, staging) })
+}
+
+// RemoveIn implements [BatchRemover].
+func (s Schemes) RemoveIn(ctx context.Context, dir string, names []string) error {
+	return s.do(dir, func(f FS) error { return RemoveIn(ctx, f, dir, names) })
 }

@@ -171,6 +171,20 @@ func (b *Builder) EndBytes(n int) {
 	b.endAt(b.used)
 }
 
+// EndEach is [Builder.EndBytes] for each of sizes.
+func (b *Builder) EndEach(sizes []int64) {
+	if len(sizes) == 0 {
+		return
+	}
+	b.Reserve(len(sizes))
+	ends, used := nocopy.Slice[int32](b.values)[b.n+1:][:len(sizes)], b.used
+	for i, size := range sizes {
+		used += int(size)
+		ends[i] = int32(used)
+	}
+	b.n, b.used = b.n+len(sizes), used
+}
+
 // EndList appends an array or map of what was appended to the Children since
 // the row before.
 func (b *Builder) EndList() { b.endAt(b.Children[0].n) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"slices"
 
 	"github.com/hivepipe/hivepipe/storage"
@@ -34,12 +35,12 @@ func (l *Log) finish(ctx context.Context, e *entry) error {
 	var stuck error
 	blocked := map[string]bool{}
 	remove := func(removals []Removal) (failed []Removal) {
-		for _, r := range removals {
-			if blocked[path(r.dir())] {
-				failed = append(failed, r)
-			} else if err := l.remove(ctx, r); err != nil {
-				failed, stuck = append(failed, r), cmp.Or(stuck, err)
-				blocked[path(r.dir())] = true
+		for batch := range batches(removals) {
+			if dir := path(batch[0].dir()); blocked[dir] {
+				failed = append(failed, batch...)
+			} else if err := l.remove(ctx, batch); err != nil {
+				failed, stuck = append(failed, batch...), cmp.Or(stuck, err)
+				blocked[dir] = true
 			}
 		}
 		return failed
@@ -88,16 +89,42 @@ func (l *Log) publish(ctx context.Context, m Move) error {
 	return errMissing
 }
 
-func (l *Log) remove(ctx context.Context, r Removal) error {
-	if !r.ModTime.IsZero() {
-		info, err := l.fs.Stat(ctx, r.Location)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && !r.Matches(info) {
-			return nil
-		} else if err != nil {
-			return err
+// batches cuts removals into runs that lie in one directory. A run is short, so
+// that a file is removed soon after it was seen to be unchanged.
+func batches(removals []Removal) iter.Seq[[]Removal] {
+	const most = 32
+	return func(yield func([]Removal) bool) {
+		for rest := removals; len(rest) > 0; {
+			n, dir := 1, storage.Dir(rest[0].Location)
+			for n < min(len(rest), most) && rest[n].For == rest[0].For && storage.Dir(rest[n].Location) == dir {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
 		}
 	}
-	return l.fs.RemoveAll(ctx, r.Location)
+}
+
+// remove removes those of a batch that are still as they were recorded.
+func (l *Log) remove(ctx context.Context, batch []Removal) error {
+	var names []string
+	for _, r := range batch {
+		if !r.ModTime.IsZero() {
+			info, err := l.fs.Stat(ctx, r.Location)
+			if errors.Is(err, fs.ErrNotExist) || err == nil && !r.Matches(info) {
+				continue
+			} else if err != nil {
+				return err
+			}
+		}
+		names = append(names, storage.Base(r.Location))
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return storage.RemoveIn(ctx, l.fs, storage.Dir(batch[0].Location), names)
 }
 
 // RemovalOf returns the removal of a file as it is now, or of a directory.

@@ -97,3 +97,13 @@ func TestFileThatHitAFullDiskCannotBePublished(t *testing.T) {
 		t.Errorf("Publish = %v, want fs.ErrNotExist", err)
 	}
 }
+
+func TestSymbolicLinkIsCopiedNotLinked(t *testing.T) {
+	dir := t.TempDir()
+	if err := errors.Join(os.WriteFile(dir+"/rows", nil, 0o600), os.Symlink("rows", dir+"/alias")); err != nil {
+		t.Fatal(err)
+	}
+	if err := (local.FS{}).Link(t.Context(), dir+"/alias", dir+"/_s/a"); !errors.Is(err, errors.ErrUnsupported) {
+		t.Fatalf("got %v", err)
+	}
+}

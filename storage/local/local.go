@@ -27,11 +27,17 @@ import (
 // FS is the local file system. The zero value is ready to use.
 type FS struct{}
 
-var _ storage.FS = FS{}
+var _ interface {
+	storage.FS
+	storage.Linker
+	storage.BatchRemover
+} = FS{}
 
 // Stage implements [storage.FS].
 func (FS) Stage(ctx context.Context, staging, _ string) (w io.WriteCloser, err error) {
 	err = do(ctx, "stage", staging, func(path string) error {
+		// What was left there may be a link, whose other name must keep its bytes.
+		_ = syscall.Unlink(path)
 		f, err := create(path)
 		if err == nil {
 			w = &writer{ctx: ctx, location: staging, file: f}
@@ -150,14 +156,28 @@ func (FS) MkdirAll(ctx context.Context, dir string) error { return do(ctx, "mkdi
 // RemoveAll implements [storage.FS].
 func (FS) RemoveAll(ctx context.Context, location string) error {
 	return do(ctx, "remove", location, func(path string) error {
-		if path == filepath.Dir(path) {
-			return fmt.Errorf("%w: it is the root or the working directory", fs.ErrInvalid)
-		}
-		if err := os.RemoveAll(path); err != nil {
-			return unlessMissing(err)
+		if err := remove(path); err != nil {
+			return err
 		}
 		return syncRemoval(path)
 	})
+}
+
+// RemoveIn implements [storage.BatchRemover]. It syncs dir only once.
+func (FS) RemoveIn(ctx context.Context, dir string, names []string) error {
+	for _, name := range names {
+		if err := do(ctx, "remove", storage.Join(dir, name), remove); err != nil {
+			return err
+		}
+	}
+	return do(ctx, "remove", dir, func(path string) error { return unlessMissing(syncDir(path)) })
+}
+
+func remove(path string) error {
+	if path == filepath.Dir(path) {
+		return fmt.Errorf("%w: it is the root or the working directory", fs.ErrInvalid)
+	}
+	return unlessMissing(os.RemoveAll(path))
 }
 
 // do runs call on the path of location, unless ctx is done.

@@ -12,9 +12,9 @@ import (
 // Faulty is a [storage.FS] that runs hooks round every call to FS, to fail it,
 // count it or hold it up.
 //
-// A hook's op is "stage", "publish", "create", "writefile", "open", "stat",
-// "list", "mkdir" or "remove"; "write" or "close" for a staged file's writer;
-// or "read" for an open file. Its location is the call's first, except that
+// A hook's op is "stage", "link", "publish", "create", "writefile", "open",
+// "stat", "list", "mkdir" or "remove"; "write" or "close" for a staged file's
+// writer; or "read" for an open file. Its location is the call's first, except that
 // "publish" gives the destination. Hooks run on the caller's goroutine with no
 // lock held, so they may block. Their errors come back in a [*storage.Error].
 type Faulty struct {
@@ -51,6 +51,14 @@ func (f Faulty) Stage(ctx context.Context, staging, dest string) (io.WriteCloser
 		return nil, err
 	}
 	return w, nil
+}
+
+// Links implements [storage.Linker].
+func (f Faulty) Links(location string) bool { return storage.Links(f.FS, location) }
+
+// Link implements [storage.Linker].
+func (f Faulty) Link(ctx context.Context, source, staging string) error {
+	return f.do(ctx, "link", source, func() error { return storage.Link(ctx, f.FS, source, staging) })
 }
 
 // Publish implements [storage.FS].

@@ -69,9 +69,7 @@ func trimAll(buf []byte, sizes []int64) {
 // endAll appends the values that were written to b's spare room.
 func endAll(b *column.Builder, rs rows, sizes []int64) {
 	if rs.valid == nil {
-		for _, size := range sizes {
-			b.EndBytes(int(size))
-		}
+		b.EndEach(sizes)
 	}
 	for _, valid := range rs.valid {
 		if valid == 0 {
@@ -118,12 +116,13 @@ func (d *dictionary) load() error {
 			}
 			d.bytes = arena.Append(mem, d.bytes, part...)
 		}
+		d.entries = arena.Grow(mem, d.entries, len(sizes))
 		for _, size := range sizes {
 			v := d.bytes[at : at+int(size)]
 			if d.trim {
 				v = bytes.TrimRight(v, " ")
 			}
-			d.entries = arena.Append(mem, d.entries, entry{int32(at), int32(len(v))})
+			d.entries = append(d.entries, entry{int32(at), int32(len(v))})
 			at += int(size)
 		}
 	}

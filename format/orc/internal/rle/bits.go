@@ -102,6 +102,12 @@ func four(v []int64, base int64, width uint) uint64 {
 	return uint64((v[0]-base)&mask<<(3*width) | (v[1]-base)&mask<<(2*width) | (v[2]-base)&mask<<width | (v[3]-base)&mask)
 }
 
+// spreadFour reverses [four].
+func spreadFour(dst []int64, word uint64, width uint) {
+	mask := uint64(1)<<width - 1
+	dst[3], dst[2], dst[1], dst[0] = int64(word&mask), int64(word>>width&mask), int64(word>>(2*width)&mask), int64(word>>(3*width))
+}
+
 // unpack fills dst from src, which is long enough.
 func unpack(dst []int64, src []byte, width uint) {
 	if width == 8 {
@@ -109,6 +115,16 @@ func unpack(dst []int64, src []byte, width uint) {
 			dst[i] = int64(b)
 		}
 		return
+	}
+	// The commonest widths go four at a time, with constant shifts.
+	for ; width == 4 && len(dst) >= 4; dst, src = dst[4:], src[2:] {
+		spreadFour(dst, uint64(binary.BigEndian.Uint16(src)), 4)
+	}
+	for ; width == 16 && len(dst) >= 4; dst, src = dst[4:], src[8:] {
+		spreadFour(dst, binary.BigEndian.Uint64(src), 16)
+	}
+	for step := int(width / 8); width%8 == 0 && len(dst) > 0 && len(src) >= 8; dst, src = dst[1:], src[step:] {
+		dst[0] = int64(binary.BigEndian.Uint64(src) >> ((64 - width) & 63))
 	}
 	// Every width, at any offset where it can start, lies within eight bytes.
 	bit, shift := uint(0), (64-width)&63
