@@ -10,6 +10,7 @@ import (
 	"github.com/hivepipe/hivepipe/format/orc/internal/codec"
 	"github.com/hivepipe/hivepipe/format/orc/internal/encode"
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/buffered"
 )
 
 const (
@@ -61,11 +62,10 @@ func (w *blockWriter) Append(b format.Block) error {
 	w.addStripe(s.Info)
 	w.addStats(s.Stats)
 	w.stripeStats = meta.AppendStripeStats(w.stripeStats, s.Stats)
-	out := bufio.NewWriterSize(w, int(min(s.Size(), 16<<10))) // joins the pages of short streams
-	if _, err := s.WriteTo(out); err != nil {
+	return buffered.Write(w, func(out *bufio.Writer) error {
+		_, err := s.WriteTo(out)
 		return err
-	}
-	return out.Flush()
+	})
 }
 
 func (w *blockWriter) Close() error {

@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/apache/thrift/lib/go/thrift"
 	meta "github.com/xitongsys/parquet-go/parquet"
 
 	"github.com/hivepipe/hivepipe/catalog"
 	"github.com/hivepipe/hivepipe/format"
+	"github.com/hivepipe/hivepipe/internal/buffered"
 )
 
 const (
@@ -124,22 +124,15 @@ type fileWriter struct {
 	groups [][]byte // in Thrift, which is a tenth of their size as structs
 }
 
-var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
-
-// buffered runs write with a buffer, which an open file does not keep.
+// buffered runs write with a buffer, after the start of the file.
 func (f *fileWriter) buffered(write func(*bufio.Writer) error) error {
-	out := writeBuffers.Get().(*bufio.Writer)
-	defer writeBuffers.Put(out)
-	defer out.Reset(nil)
-	out.Reset(f.w)
-	if f.offset == 0 {
-		_, _ = out.WriteString(magic) // Flush reports any error
-		f.offset = int64(len(magic))
-	}
-	err := write(out)
-	if err == nil {
-		err = out.Flush()
-	}
+	err := buffered.Write(f.w, func(out *bufio.Writer) error {
+		if f.offset == 0 {
+			_, _ = out.WriteString(magic) // the flush reports any error
+			f.offset = int64(len(magic))
+		}
+		return write(out)
+	})
 	if err != nil {
 		return fmt.Errorf("parquet: %w", err)
 	}

@@ -20,8 +20,10 @@ const (
 // dictionary numbers the distinct strings of a column in one stripe.
 type dictionary struct {
 	entries distinct.Set
-	ids     []uint32 // of each row's entry
-	groups  []int    // where in ids each row group but the first starts
+	rows    int
+	// The id of each row's entry, in the last row group and in each before it.
+	ids    []uint32
+	groups [][]uint32
 }
 
 // add takes a block of rows and returns the rest, changing spans.
@@ -40,6 +42,7 @@ func (d *dictionary) add(e *Encoder, in *texts, spans []span) []span {
 		}
 	}
 	first := len(d.ids)
+	d.rows += len(values)
 	d.ids = arena.Grow(&e.mem, d.ids, len(values))[:first+len(values)]
 	d.entries.Index(&e.mem, in.bytes, values, d.ids[first:])
 	return spans
@@ -47,19 +50,20 @@ func (d *dictionary) add(e *Encoder, in *texts, spans []span) []span {
 
 func (d *dictionary) mark(e *Encoder) {
 	if e.rows > 0 {
-		d.groups = arena.Append(&e.mem, d.groups, len(d.ids))
+		d.groups = append(d.groups, d.ids)
+		d.ids = arena.Grow(&e.mem, []uint32(nil), len(d.ids))
 	}
 }
 
 func (d *dictionary) size() int { return d.entries.Len() }
 
 // pays reports whether at most four in five values are distinct.
-func (d *dictionary) pays() bool { return len(d.ids) > 0 && 5*d.size() <= 4*len(d.ids) }
+func (d *dictionary) pays() bool { return d.rows > 0 && 5*d.size() <= 4*d.rows }
 
 func (d *dictionary) hopeless() bool {
 	return len(d.entries.Values) > maxEntryBytes ||
-		(len(d.ids) >= probeRows || len(d.entries.Values) >= probeBytes) && 20*d.size() > 19*len(d.ids) ||
-		len(d.ids) >= settledRows && !d.pays()
+		(d.rows >= probeRows || len(d.entries.Values) >= probeBytes) && 20*d.size() > 19*d.rows ||
+		d.rows >= settledRows && !d.pays()
 }
 
 // replay passes the rows' entries to write, at most a step at a time. It calls
@@ -68,23 +72,23 @@ func (d *dictionary) replay(e *Encoder, mark, end func(), write func(ids []uint3
 	if e.Stride > 0 {
 		mark()
 	}
-	from := 0
-	upTo := func(to int) {
-		for ids := range slices.Chunk(d.ids[from:to], step) {
+	writeAll := func(group []uint32) {
+		for ids := range slices.Chunk(group, step) {
 			write(ids)
 		}
-		from = to
 	}
-	for _, start := range d.groups {
-		upTo(start)
+	for _, group := range d.groups {
+		writeAll(group)
 		end()
 		mark()
 	}
-	upTo(len(d.ids))
+	writeAll(d.ids)
 }
 
 func (d *dictionary) free(e *Encoder) {
 	d.entries.Free(&e.mem)
 	arena.Free(&e.mem, &d.ids)
-	arena.Free(&e.mem, &d.groups)
+	for i := range d.groups {
+		arena.Free(&e.mem, &d.groups[i])
+	}
 }
