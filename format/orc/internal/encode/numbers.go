@@ -3,11 +3,11 @@ package encode
 import (
 	"math"
 	"math/bits"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/meta"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 )
 
 const (
@@ -143,24 +143,36 @@ func (c *floats[T]) write(e *Encoder, data *array.Data, spans []span) {
 	if !c.seen {
 		c.lo, c.hi, c.seen = T(math.Inf(1)), T(math.Inf(-1)), true
 	}
-	all, lo, hi, sum := view[T](data, 1), c.lo, c.hi, c.sum
-	raw, width := view[byte](data, 1), int(unsafe.Sizeof(lo))
-	for _, s := range spans {
-		for _, v := range all[s.from:s.to] {
-			if sum += float64(v); v >= lo && v <= hi {
-				continue
-			}
-			if v < lo {
-				lo = v
-			}
-			if v > hi {
-				hi = v
-			}
-			c.nan = c.nan || math.IsNaN(float64(v))
+	all := view[T](data, 1)
+	if len(spans) == 1 {
+		c.add(e, all[spans[0].from:spans[0].to])
+		return
+	}
+	// A loop that only moves the values lets their cache misses overlap.
+	dense := nocopy.Slice[T](nocopy.Bytes(e.work.ints[:]))
+	gather(spans, func(at int, rows span) {
+		for i, v := range all[rows.from:rows.to] {
+			dense[at+i] = v
 		}
-		c.data.write(e, raw[s.from*width:s.to*width]) // little-endian, as Arrow's are
+	}, func(n int) { c.add(e, dense[:n]) })
+}
+
+func (c *floats[T]) add(e *Encoder, values []T) {
+	lo, hi, sum := c.lo, c.hi, c.sum
+	for _, v := range values {
+		if sum += float64(v); v >= lo && v <= hi {
+			continue
+		}
+		if v < lo {
+			lo = v
+		}
+		if v > hi {
+			hi = v
+		}
+		c.nan = c.nan || math.IsNaN(float64(v))
 	}
 	c.lo, c.hi, c.sum = lo, hi, sum
+	c.data.write(e, nocopy.Bytes(values)) // little-endian, as Arrow's are
 }
 
 func (c *floats[T]) mark(e *Encoder) { c.data.mark(e) }

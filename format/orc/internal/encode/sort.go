@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/hivepipe/hivepipe/format/orc/internal/arena"
@@ -35,9 +36,11 @@ func (d *dictionary) sort(e *Encoder) (order []sortKey, ranks []uint32) {
 // and then each run that agrees in those too.
 func (d *dictionary) sortFrom(depth int, keys, spare []sortKey) {
 	const few, deepest = 48, 256
+	var differing uint64
 	for i, k := range keys {
 		v := d.entries.At(int(k.id))
 		keys[i].prefix = prefix(v[min(depth, len(v)):])
+		differing |= keys[i].prefix ^ keys[0].prefix
 	}
 	if len(keys) <= few || depth >= deepest {
 		slices.SortFunc(keys, func(a, b sortKey) int {
@@ -48,7 +51,11 @@ func (d *dictionary) sortFrom(depth int, keys, spare []sortKey) {
 		})
 		return
 	}
-	radixSort(keys, spare[:len(keys)])
+	if shared := bits.LeadingZeros64(differing) / 8; shared > 1 { // skipping those leaves fewer ties
+		d.sortFrom(depth+shared, keys, spare)
+		return
+	}
+	radixSort(keys, spare[:len(keys)], differing)
 	for len(keys) > 0 {
 		run := 1
 		for run < len(keys) && keys[run].prefix == keys[0].prefix {
@@ -61,12 +68,8 @@ func (d *dictionary) sortFrom(depth int, keys, spare []sortKey) {
 	}
 }
 
-// radixSort sorts by prefix, in a pass for each byte that is not the same in all.
-func radixSort(keys, spare []sortKey) {
-	var differing uint64
-	for _, k := range keys {
-		differing |= k.prefix ^ keys[0].prefix
-	}
+// radixSort sorts by prefix, in a pass for each byte in which some differ.
+func radixSort(keys, spare []sortKey, differing uint64) {
 	from, to := keys, spare
 	for shift := uint(0); shift < 64; shift += 8 {
 		if uint8(differing>>shift) == 0 {

@@ -1,17 +1,21 @@
 package rle
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 const (
 	minRepeat   = 3
 	maxRepeat   = 127 + minRepeat
 	maxLiterals = 128
+	ones        = 0x0101010101010101
 )
 
 // AppendBytes appends values in the byte encoding.
 func AppendBytes(dst, values []byte) []byte {
 	for len(values) > 0 {
-		n, word := 1, uint64(values[0])*0x0101010101010101
+		n, word := 1, uint64(values[0])*ones
 		for n+8 <= min(len(values), maxRepeat) && binary.LittleEndian.Uint64(values[n:]) == word {
 			n += 8
 		}
@@ -21,14 +25,28 @@ func AppendBytes(dst, values []byte) []byte {
 		if n >= minRepeat {
 			dst = append(dst, byte(n-minRepeat), values[0])
 		} else {
-			for n < min(len(values), maxLiterals) && !repeats(values[n:]) {
-				n++
-			}
+			n = literalsEnd(values, n)
 			dst = append(append(dst, byte(-n)), values[:n]...)
 		}
 		values = values[n:]
 	}
 	return dst
+}
+
+// literalsEnd returns the first repeat from i on, or else where a run must end.
+func literalsEnd(values []byte, i int) int {
+	limit := min(len(values), maxLiterals)
+	for ; i < limit && i+10 <= len(values); i += 8 {
+		word := binary.LittleEndian.Uint64(values[i:])
+		unequal := word ^ binary.LittleEndian.Uint64(values[i+1:]) | (word ^ binary.LittleEndian.Uint64(values[i+2:]))
+		if zeros := (unequal - ones) &^ unequal & (0x80 * ones); zeros != 0 {
+			return min(i+bits.TrailingZeros64(zeros)/8, limit)
+		}
+	}
+	for i < limit && !repeats(values[i:]) {
+		i++
+	}
+	return min(i, limit)
 }
 
 func repeats(v []byte) bool { return len(v) >= minRepeat && (v[0]^v[1])|(v[0]^v[2]) == 0 }

@@ -60,7 +60,7 @@ func (e *Encoder) block(dst []byte, values []int64) []byte {
 	// A cut costs two headers and a value. A repeat of worth values has equal
 	// ones at some two neighbouring probes, so most values are never compared.
 	width := int(aligned(uint64(hi - lo)))
-	worth := max(minRepeat, (48+width)/width+1)
+	worth := max(minRepeat+1, (48+width)/width+1)
 	step, start := worth/2, 0
 	for i := step; i < len(values); i += step {
 		v := values[i]
