@@ -39,24 +39,27 @@ func TestRealApacheSamples(t *testing.T) {
 //go:embed testdata/HiveOrc.java
 var hiveOrc string
 
-// throughHive has a release of Hive read the files whole and under each
-// filter, and write them again for us to read. Every filter must skip some
-// rows, unless its kind is unpruned. It returns the folder of Hive's files.
-func throughHive(t *testing.T, jars testenv.Jars, zone string, c corpus, paths []string, unpruned ...string) string {
-	dir := t.TempDir()
+// writeFilters returns the path of a file that lists the filters.
+func writeFilters(t *testing.T, dir string) string {
 	var list strings.Builder
 	for _, f := range filters {
 		fmt.Fprintf(&list, "%s\t%s\t%s\t%s\n", f.column, f.operator, f.kind, f.literal)
 	}
-	args := append([]string{testenv.WriteFile(t, dir, "filters", list.String()), dir}, paths...)
-	testenv.Run(t, jars.SourceOn(t, testenv.JVM{Flags: []string{"-Duser.timezone=" + zone, "-Dfile.encoding=UTF-8"}}, hiveOrc, args...))
+	return testenv.WriteFile(t, dir, "filters", list.String())
+}
+
+// checkResults checks what another library made of the files: their rows, its
+// own copies, and the rows that each filter kept. Every filter must skip some
+// rows, unless its kind is unpruned.
+func (c corpus) checkResults(t *testing.T, dir string, paths []string, unpruned ...string) {
 	for _, path := range paths {
 		name := filepath.Base(path)
 		out := filepath.Join(dir, name)
 		c.compare(t, name, lines(t, out+".rows"))
 		c.compareFile(t, out, format.Env{})
-		for i, line := range lines(t, out+".filtered") {
-			f, kept := filters[i], strings.Fields(line)
+		results := lines(t, out+".filtered")
+		for i, f := range filters {
+			kept := strings.Fields(results[i])
 			for id := range c.rows {
 				if f.match(id) && !slices.Contains(kept, strconv.Itoa(id)) {
 					t.Errorf("%s: %s %s %.20s lost row %d", name, f.column, f.operator, f.literal, id)
@@ -68,6 +71,15 @@ func throughHive(t *testing.T, jars testenv.Jars, zone string, c corpus, paths [
 			}
 		}
 	}
+}
+
+// throughHive has a release of Hive read the files whole and under each
+// filter, and write them again for us to read. It returns the folder of Hive's files.
+func throughHive(t *testing.T, jars testenv.Jars, zone string, c corpus, paths []string, unpruned ...string) string {
+	dir := t.TempDir()
+	args := append([]string{writeFilters(t, dir), dir}, paths...)
+	testenv.Run(t, jars.SourceOn(t, testenv.JVM{Flags: []string{"-Duser.timezone=" + zone, "-Dfile.encoding=UTF-8"}}, hiveOrc, args...))
+	c.checkResults(t, dir, paths, unpruned...)
 	return dir
 }
 
@@ -96,17 +108,17 @@ func mergeTheirs(t *testing.T, c corpus, path string) {
 
 func TestRealCpp(t *testing.T) {
 	c := newCorpus(false, time.Nanosecond)
-	for zone, paths := range map[string][]string{"America/Los_Angeles": c.write(t, false, writable...), "Asia/Shanghai": c.write(t, true)} {
+	through := func(t *testing.T, zone string, paths []string, unpruned ...string) {
 		dir := t.TempDir()
-		python := testenv.PyReaders.Python(t, append([]string{"testdata/rows.py", dir}, paths...)...)
-		python.Env = append(python.Env, "TZ="+zone)
-		testenv.Run(t, python)
-		for _, path := range paths {
-			out := filepath.Join(dir, filepath.Base(path))
-			c.compare(t, zone+" "+filepath.Base(path), lines(t, out+".rows"))
-			c.compareFile(t, out, format.Env{})
+		for _, args := range [][]string{{"testdata/rows.py", dir}, {"testdata/filtered.py", writeFilters(t, dir), dir}} {
+			python := testenv.PyReaders.Python(t, append(args, paths...)...)
+			python.Env = append(python.Env, "TZ="+zone)
+			testenv.Run(t, python)
 		}
+		c.checkResults(t, dir, paths, unpruned...)
 	}
+	t.Run("Los Angeles", func(t *testing.T) { through(t, "America/Los_Angeles", c.write(t, false, writable...), "TIMESTAMP") })
+	t.Run("Shanghai", func(t *testing.T) { through(t, "Asia/Shanghai", c.write(t, true)) })
 }
 
 // Spark reads and writes with Apache ORC's Java library, a batch at a time.
@@ -154,6 +166,18 @@ func TestRealSpark(t *testing.T) {
 		const want = "[0001-01-01 1582-10-04 1000-03-01 12:00:00.5 1899-06-01 00:00:00]"
 		if got := text(catalog.StructOf(schema...), rows[0]); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+
+	t.Run("long columns of floats", func(t *testing.T) {
+		schema, rows := catalog.MustParseSchema("id bigint, price double"), make([][]any, 100_000)
+		for i := range rows {
+			rows[i] = []any{int64(i), float64(i*7919%5000) / 100}
+		}
+		path := testenv.WriteFile(t, t.TempDir(), "prices.orc", string(formattest.Write(t, orc.Format{Compression: orc.Snappy}, schema, format.Env{}, rows)))
+		query := fmt.Sprintf("SELECT count(*) FROM orc.`%s` WHERE price = id * 7919 %% 5000 / 100", path)
+		if got := fmt.Sprint(spark.SQL(query)); got != "[[100000]]" {
+			t.Errorf("%s rows have the right price", got)
 		}
 	})
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -162,6 +163,24 @@ func TestDictionaryOnlyWhereItPays(t *testing.T) {
 	want := []meta.Encoding{{}, {Kind: meta.DictionaryV2, DictionarySize: 7}, {Kind: meta.DirectV2}, {Kind: meta.DirectV2}, {Kind: meta.DictionaryV2, DictionarySize: 2000}}
 	if diff := cmp.Diff(want, footer.Encodings); diff != "" {
 		t.Error(diff)
+	}
+}
+
+// Long columns of floats have a snappy encoder of their own, whose chunks may split a value.
+func TestLongColumnsOfFloatsInSnappy(t *testing.T) {
+	schema, r := catalog.MustParseSchema("price double, weight float"), rand.New(rand.NewPCG(1, 1))
+	rows := make([][]any, 60_000)
+	for i := range rows {
+		if rows[i] = []any{float64(r.IntN(5000)) / 100, float32(r.IntN(64)) / 4}; i > 40_000 && r.IntN(3) == 0 {
+			rows[i] = []any{nil, nil}
+		}
+	}
+	plain := len(formattest.Write(t, orc.Format{Compression: orc.None}, schema, format.Env{}, rows))
+	for _, size := range []int64{32 << 10, 33_333} {
+		data := formattest.Write(t, orc.Format{Compression: orc.Snappy, ChunkSize: size}, schema, format.Env{}, rows[:30_000], rows[30_000:])
+		if formattest.Equal(t, read(t, data, format.ReadOptions{}), rows); len(data) > plain*3/4 {
+			t.Errorf("chunks of %d bytes take %d, and no compression %d", size, len(data), plain)
+		}
 	}
 }
 

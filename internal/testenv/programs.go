@@ -45,8 +45,9 @@ type Pip struct {
 	Packages []string // "name==version"
 }
 
-// PyReaders holds pyarrow and DuckDB, two independent readers of our files.
-var PyReaders = Pip{Name: "readers", Packages: []string{"pyarrow==21.0.0", "duckdb==1.4.1", "pytz==2025.2", "tzdata==2025.2"}}
+// PyReaders holds independent readers of our files: pyarrow, DuckDB, and pyorc,
+// which can pass a filter to Apache ORC's C++ library.
+var PyReaders = Pip{Name: "readers", Packages: []string{"pyarrow==21.0.0", "duckdb==1.4.1", "pyorc==0.12.0", "pytz==2025.2", "tzdata==2025.2"}}
 
 func (p Pip) fetch() (string, error) {
 	return download(p.Name, p.Packages, func(dir string) error {

@@ -13,9 +13,10 @@ import org.apache.hadoop.hive.serde2.io.DateWritable;
 import org.apache.hadoop.hive.serde2.io.HiveDecimalWritable;
 import org.apache.hadoop.hive.serde2.objectinspector.*;
 import org.apache.hadoop.hive.serde2.typeinfo.DecimalTypeInfo;
+import org.apache.hadoop.io.Writable;
 
 /**
- * Reads ORC files with the classes of any Hive from 1.2 to 4.
+ * Reads ORC files with the reader and SerDe of any Hive from 1.2 to 4.
  *
  * <p>Arguments: a file of filters, a folder for results, then ORC files whose first column counts
  * the rows. For each NAME it writes NAME.rows, a line of text per row; NAME.filtered, a line per
@@ -40,10 +41,11 @@ public class HiveOrc {
         options.version(OrcFile.Version.V_0_11).bloomFilterColumns("id,name");
       }
       Writer writer = OrcFile.createWriter(new Path(out), options);
+      OrcSerde serde = serde(conf, inspector);
       List<String> rows = new ArrayList<>();
       for (RecordReader records = reader.rows(); records.hasNext(); ) {
         Object row = records.next(null);
-        rows.add(text(row, inspector));
+        rows.add(text(serde.deserialize((Writable) row), serde.getObjectInspector()));
         writer.addRow(row);
       }
       writer.close();
@@ -55,6 +57,25 @@ public class HiveOrc {
         }
       }
     }
+  }
+
+  /** Returns the SerDe of a table with the file's columns. Hive 4's also takes a partition's properties. */
+  static OrcSerde serde(Configuration conf, StructObjectInspector file) throws Exception {
+    StringJoiner names = new StringJoiner(","), types = new StringJoiner(":");
+    for (StructField f : file.getAllStructFieldRefs()) {
+      names.add(f.getFieldName());
+      types.add(f.getFieldObjectInspector().getTypeName());
+    }
+    Properties table = new Properties();
+    table.setProperty("columns", names.toString());
+    table.setProperty("columns.types", types.toString());
+    OrcSerde serde = new OrcSerde();
+    try {
+      OrcSerde.class.getMethod("initialize", Configuration.class, Properties.class).invoke(serde, conf, table);
+    } catch (NoSuchMethodException e) {
+      OrcSerde.class.getMethod("initialize", Configuration.class, Properties.class, Properties.class).invoke(serde, conf, table, null);
+    }
+    return serde;
   }
 
   /** Returns the numbers of the rows that a filter lets through, which must be as in a full scan. */
