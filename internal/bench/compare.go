@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/hivepipe/hivepipe/internal/bench/job"
@@ -33,85 +35,124 @@ var (
 	kinds       = map[string]job.Kind{builder: job.Builder, viaSQL: job.SQL}
 )
 
-// mainWorkloads yields flat and nested JSON into Parquet and ORC.
-func (b *bench) mainWorkloads(toFile bool, use func(workload)) {
-	for _, in := range mainInputs {
-		in.rows = b.scaled(in.rows)
-		var tp topic
-		for _, f := range fileFormats {
-			if name := in.name + ", " + f.name; b.wants(name, builder, viaSQL, flink, spark, duckDB) {
-				if tp.name == "" {
-					tp = b.produce(in.input, toFile)
-				}
-				use(workload{name: name, topic: tp, stored: f.stored})
+// inEachFormat returns the workloads of an input that are wanted, on one topic.
+func (b *bench) inEachFormat(name string, in input, toFile bool) (all []workload) {
+	in.rows = b.scaled(in.rows)
+	var tp topic
+	for _, f := range fileFormats {
+		if name := name + ", " + f.name; b.wants(name, builder, viaSQL, flink, spark, duckDB) {
+			if tp.name == "" {
+				tp = b.produce(in, toFile)
 			}
+			all = append(all, workload{name: name, topic: tp, stored: f.stored})
 		}
 	}
+	return all
 }
 
 func (b *bench) alone() {
-	b.mainWorkloads(false, func(w workload) { b.ours(w, []int{2}, nil, builder, viaSQL) })
+	for _, in := range mainInputs {
+		b.ours(turns{engines: []string{builder, viaSQL}}, b.inEachFormat(in.name, in.input, false)...)
+	}
 }
 
-// ours measures hivepipe. The samples of the engines take turns, so that a
-// drift in the machine's speed falls on each alike.
-func (b *bench) ours(w workload, cores []int, verify func(job.Spec), engines ...string) {
-	for run := range b.runs {
-		for _, n := range cores {
-			for _, engine := range engines {
+// turns says which samples of hivepipe to take.
+type turns struct {
+	runs    int      // by default as the flag says
+	cores   []int    // by default two
+	engines []string // by default the builder
+	verify  func(job.Spec)
+}
+
+// ours measures hivepipe. The workloads, cores and engines take turns, forwards
+// and then backwards, so that a drift in the machine's speed falls on each alike.
+func (b *bench) ours(t turns, workloads ...workload) {
+	var round []func(first bool)
+	for _, w := range workloads {
+		for i, cores := range orElse(t.cores, 2) {
+			for _, engine := range orElse(t.engines, builder) {
 				if !b.wants(w.name, engine) {
 					continue
 				}
-				s := b.prepare(w, kinds[engine], n)
-				u := b.hivepipe(s)
-				if verify != nil && run == 0 && n == cores[0] {
-					verify(s)
-				}
-				b.finish(w, engine, s, u)
+				round = append(round, func(first bool) {
+					s := b.prepare(w, kinds[engine], cores)
+					u := b.hivepipe(s)
+					if t.verify != nil && first && i == 0 {
+						t.verify(s)
+					}
+					b.finish(w, engine, s, u)
+				})
 			}
+		}
+	}
+	for run := range cmp.Or(t.runs, b.runs) {
+		for _, sample := range round {
+			sample(run == 0)
+		}
+		slices.Reverse(round)
+	}
+}
+
+func orElse[T any](list []T, only T) []T {
+	if list == nil {
+		return []T{only}
+	}
+	return list
+}
+
+func (b *bench) compare() {
+	duck := b.startDuck()
+	defer duck.stop()
+	for _, in := range mainInputs {
+		if all := b.inEachFormat(in.name, in.input, true); len(all) > 0 {
+			b.compareOn(all, duck)
 		}
 	}
 }
 
-// compare gives each peer a JVM of its own for each workload, so that the
-// compiler sees one kind of row.
-func (b *bench) compare() {
-	duck := b.startDuck()
-	defer duck.stop()
-	digests := map[string]string{}
-	b.mainWorkloads(true, func(w workload) {
-		w.Metastore = b.metastore().URI
-		if digests[w.topic.name] == "" {
-			digests[w.topic.name] = digest(duck, job.Spec{Columns: w.topic.columns}, duckMessages(w.topic.file, w.topic.columns))
+// compareOn measures every engine on the workloads of one topic. Some of
+// hivepipe's samples follow each peer's, and so they span the same time.
+func (b *bench) compareOn(all []workload, duck *engine) {
+	tp := all[0].topic
+	want := digest(duck, job.Spec{Columns: tp.columns}, duckMessages(tp.file, tp.columns))
+	verify := func(s job.Spec) {
+		if got := digest(duck, s, "written"); got != want {
+			b.t.Fatalf("the rows of %s, in %s, have the digest %s, and the messages %s", s.Table, s.Stored, got, want)
 		}
-		verify := func(s job.Spec) {
-			if got, want := digest(duck, s, "written"), digests[w.topic.name]; got != want {
-				b.t.Fatalf("%s: the rows of %s have the digest %s, and the messages %s", w.name, s.Table, got, want)
-			}
-		}
+	}
+	for i := range all {
+		all[i].Metastore = b.metastore().URI
+	}
+	both := []string{builder, viaSQL}
+	some := turns{runs: (b.runs + 1) / 2, cores: []int{2, 1}, engines: both, verify: verify}
+	for _, w := range all {
 		tiny := b.tiny(w)
-		for _, peer := range []struct {
-			name  string
-			start func() *engine
-		}{{flink, b.startFlink}, {spark, b.startSpark}} {
-			if b.wants(w.name, peer.name) {
-				first := b.prepare(tiny, job.SQL, 2)
-				e := peer.start()
-				u := e.measure(first)
-				u.Wall = time.Since(e.launched).Seconds()
-				b.finish(tiny, peer.name, first, u)
-				b.warm(e, w, verify)
-				b.theirs(e, peer.name, w, tiny, 2, (b.runs+1)/2) // these take long, and vary little
-				b.theirs(e, peer.name, w, tiny, 1, (b.runs+4)/5)
-				e.stop()
+		for _, peer := range []string{flink, spark} {
+			if b.wants(w.name, peer) {
+				b.peer(peer, w, tiny, verify)
 			}
+			b.ours(some, all...)
+			some.verify = nil
 		}
-		b.ours(tiny, []int{2}, nil, builder, viaSQL)
-		b.ours(w, []int{2, 1}, verify, builder, viaSQL)
+		b.ours(turns{engines: both}, tiny)
 		if w.stored == "parquet" && b.wants(w.name, duckDB) {
 			b.yardstick(w)
 		}
-	})
+	}
+}
+
+// peer gives Flink or Spark a JVM of its own for a workload, so that the
+// compiler sees one kind of row.
+func (b *bench) peer(name string, w, tiny workload, verify func(job.Spec)) {
+	first := b.prepare(tiny, job.SQL, 2)
+	e := map[string]func() *engine{flink: b.startFlink, spark: b.startSpark}[name]()
+	defer e.stop()
+	u := e.measure(first)
+	u.Wall = time.Since(e.launched).Seconds()
+	b.finish(tiny, name, first, u)
+	b.warm(e, w, verify)
+	b.theirs(e, name, w, tiny, 2, (b.runs+1)/2) // these take long, and vary little
+	b.theirs(e, name, w, tiny, 1, (b.runs+4)/5)
 }
 
 // startUp ends the names of the workloads that have next to no rows.

@@ -48,9 +48,10 @@ func (b *bench) wide() {
 		v.rows = b.scaled(v.rows)
 		w := workload{topic: b.produce(v.input, false), compression: v.compression, Spec: job.Spec{DeadLetters: v.deadLetters}}
 		w.name, w.stored = v.name+", ORC", "orc"
-		b.ours(w, []int{2}, nil, builder)
+		orc := w
 		w.name, w.stored = v.name+", Parquet", "parquet"
-		b.ours(w, []int{2}, nil, builder, viaSQL)
+		b.ours(turns{}, w, orc)
+		b.ours(turns{engines: []string{viaSQL}}, w)
 		if !v.alone && b.wants(w.name, flink) {
 			if w.Metastore = b.metastore().URI; peer == nil {
 				peer = b.startFlink()
@@ -62,24 +63,26 @@ func (b *bench) wide() {
 	}
 }
 
-// scaling measures flat JSON into Parquet at other sizes, into one partition,
-// with a join, and at rest.
+// scaling measures other sizes, one partition, a join, and a pipeline at rest.
+// The long runs show what a second core gives, as start-up is lost in them.
 func (b *bench) scaling() {
-	measure := func(name string, in input, cores ...int) workload {
-		w := workload{name: name, stored: "parquet"}
-		if b.wants(name, builder) {
-			in.shape, in.rows = flat, b.scaled(in.rows)
-			w.topic = b.produce(in, false)
-			b.ours(w, cores, nil, builder)
+	b.ours(turns{}, b.inEachFormat("a hundredth", input{shape: flat, rows: flatRows / 100}, false)...)
+	for _, in := range []struct {
+		name string
+		input
+	}{
+		{tenfold, input{shape: flat, rows: 10 * flatRows}},
+		{"one Hive partition", input{shape: flat, rows: 10 * flatRows, hours: 1}},
+		{"ten times, nested", input{shape: nested, rows: 10 * nestedRows}},
+	} {
+		all := b.inEachFormat(in.name, in.input, false)
+		b.ours(turns{cores: []int{2, 1}}, all...)
+		if in.name == tenfold && len(all) > 0 {
+			w := all[0]
+			w.name, w.extra, w.Warehouse = w.name+", joined", ", tier string, age int", b.t.TempDir()
+			w.Lookup = b.fillUsers(w.Spec)
+			b.ours(turns{}, w)
 		}
-		return w
-	}
-	measure("small input", input{rows: flatRows / 100}, 2)
-	measure("one Hive partition", input{rows: flatRows, hours: 1}, 2, 1)
-	if w := measure("ten times the input", input{rows: 10 * flatRows}, 2, 1); w.topic.name != "" {
-		w.name, w.extra, w.Warehouse = "ten times, joined to a million rows", ", tier string, age int", b.t.TempDir()
-		w.Lookup = b.fillUsers(w.Spec)
-		b.ours(w, []int{2}, nil, builder)
 	}
 	if b.wants(idle, builder) {
 		w := workload{name: idle, topic: b.produce(input{shape: flat, rows: 100}, false), stored: "parquet"}
@@ -89,7 +92,10 @@ func (b *bench) scaling() {
 	}
 }
 
-const idle = "idle"
+const (
+	idle    = "idle"
+	tenfold = "ten times, flat"
+)
 
 // fillUsers makes a table with a row for each user, and returns its name.
 func (b *bench) fillUsers(s job.Spec) string {
@@ -114,11 +120,11 @@ func (b *bench) fillUsers(s job.Spec) string {
 // share the cores, so only CPU time and memory say much.
 func (b *bench) storage() {
 	w := workload{name: "local disk", topic: b.produce(input{shape: flat, rows: b.scaled(flatRows)}, false), stored: "parquet"}
-	b.ours(w, []int{2}, nil, builder)
+	b.ours(turns{}, w)
 	if w.name = "HDFS"; b.wants(w.name, builder) {
 		cluster := testenv.StartHDFS(b.t, testenv.HDFSConfig{})
 		w.Warehouse = cluster.URI + "/warehouse"
-		b.ours(w, []int{2}, nil, builder)
+		b.ours(turns{}, w)
 		cluster.DataNodes[0].Kill()
 		cluster.NameNodes[0].Kill()
 	}
@@ -138,6 +144,6 @@ func (b *bench) storage() {
 			return nil
 		})
 		w.Warehouse, w.S3Endpoint = "s3://lake/warehouse", store.Endpoint
-		b.ours(w, []int{2}, nil, builder)
+		b.ours(turns{}, w)
 	}
 }
