@@ -16,8 +16,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
-	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source"
 )
 
@@ -25,29 +25,6 @@ type click struct {
 	UserID int64
 	URL    string
 	At     time.Time
-}
-
-// start opens a source eight hours east of Greenwich, and assigns all its splits.
-func start(t *testing.T, s source.Source) source.Reader {
-	t.Helper()
-	mem := memory.NewCheckedAllocator(memory.NewGoAllocator())
-	r, err := s.Open(t.Context(), source.Options{Env: format.Env{Allocator: mem, Zone: time.FixedZone("", 8*3600)}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		r.Close()
-		mem.AssertSize(t, 0)
-	})
-	if err := assignAll(t.Context(), r); err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
-
-func assignAll(ctx context.Context, r source.Reader) error {
-	splits, err := r.Splits(ctx)
-	return errors.Join(err, r.Assign(ctx, splits))
 }
 
 // lines reads to the end, and describes each row and each reject.
@@ -87,20 +64,20 @@ func clicks(n int, end error) func(func(click, error) bool) {
 }
 
 func TestSliceRejectsBadRowsAndStartsOver(t *testing.T) {
-	r := start(t, source.Slice([]*click{{1, "a", time.Unix(0, 0)}, {URL: "\xff"}, nil, {UserID: 4}}))
+	r := tabletest.OpenSource(t, source.Slice([]*click{{1, "a", time.Unix(0, 0)}, {URL: "\xff"}, nil, {UserID: 4}}))
 	want := []string{"slice@0|1|a|1970-01-01 08:00:00", "slice@3|4||NULL", "slice@1 url", "slice@2 "}
 	for range 2 {
 		if got, err := lines(t.Context(), r); err != nil || !slices.Equal(got, want) || r.Mode() != source.OneShot {
 			t.Errorf("got %q, %v", got, err)
 		}
-		if err := assignAll(t.Context(), r); err != nil {
+		if err := tabletest.AssignAll(t.Context(), r); err != nil {
 			t.Fatal(err)
 		}
 	}
 }
 
 func TestLargeRowsMakeSmallerBatches(t *testing.T) {
-	batch, err := start(t, source.Slice(slices.Repeat([]click{{URL: strings.Repeat("x", 1<<16)}}, 5000))).Read(t.Context())
+	batch, err := tabletest.OpenSource(t, source.Slice(slices.Repeat([]click{{URL: strings.Repeat("x", 1<<16)}}, 5000))).Read(t.Context())
 	defer batch.Release()
 	if err != nil || batch.Rows.NumRows() > 200 || !slices.Equal(batch.Zoned, []string{"at"}) {
 		t.Errorf("got %d rows with instants in %v, %v", len(batch.Offsets), batch.Zoned, err)
@@ -108,15 +85,15 @@ func TestLargeRowsMakeSmallerBatches(t *testing.T) {
 }
 
 func TestSeq(t *testing.T) {
-	r := start(t, source.Seq(clicks(10_000, nil)))
+	r := tabletest.OpenSource(t, source.Seq(clicks(10_000, nil)))
 	if got, err := lines(t.Context(), r); err != nil || len(got) != 10_000 || !strings.HasPrefix(got[9999], "iterator@9999|9999|") {
 		t.Errorf("got %d rows, %v", len(got), err)
 	}
-	if err := assignAll(t.Context(), r); err == nil {
+	if err := tabletest.AssignAll(t.Context(), r); err == nil {
 		t.Error("a used iterator was assigned again")
 	}
 	for cause, want := range map[error]error{io.ErrClosedPipe: io.ErrClosedPipe, io.EOF: io.ErrUnexpectedEOF} {
-		r := start(t, source.Seq(clicks(3, cause)))
+		r := tabletest.OpenSource(t, source.Seq(clicks(3, cause)))
 		for range 2 {
 			if _, err := lines(t.Context(), r); !errors.Is(err, want) {
 				t.Errorf("got %v, want %v", err, want)
@@ -128,7 +105,7 @@ func TestSeq(t *testing.T) {
 func TestCancelledReadLosesNoRowAndCloseStopsTheIterator(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	stopped := false
-	r := start(t, source.Seq(func(yield func(click, error) bool) {
+	r := tabletest.OpenSource(t, source.Seq(func(yield func(click, error) bool) {
 		for i := int64(1); yield(click{UserID: i}, nil); i++ {
 			cancel()
 		}
@@ -146,7 +123,7 @@ func TestMemoryWaitsForRowsAndResumes(t *testing.T) {
 		type row struct{ N int }
 		m := source.NewMemory[row](2)
 		m.Append(0, row{1}, row{2})
-		r := start(t, m)
+		r := tabletest.OpenSource(t, m)
 		first, err := r.Read(t.Context())
 		if first.Release(); err != nil || r.Mode() != source.Unbounded {
 			t.Fatal(err, r.Mode())
@@ -161,7 +138,7 @@ func TestMemoryWaitsForRowsAndResumes(t *testing.T) {
 		if got, err := lines(t.Context(), r); err != nil || !slices.Equal(got, []string{"memory/1@0|3", "memory/0@2|4"}) {
 			t.Errorf("got %q, %v", got, err)
 		}
-		again, resume := start(t, m), []source.Split{{ID: first.Split, Position: first.Next}}
+		again, resume := tabletest.OpenSource(t, m), []source.Split{{ID: first.Split, Position: first.Next}}
 		if err := again.Assign(t.Context(), resume); err != nil || again.Mode() != source.Bounded {
 			t.Fatal(err, again.Mode())
 		}
@@ -170,7 +147,7 @@ func TestMemoryWaitsForRowsAndResumes(t *testing.T) {
 		}
 		other := source.NewMemory[row](1)
 		other.Append(0, row{5}, row{6}, row{7})
-		if err := start(t, other).Assign(t.Context(), resume); err == nil {
+		if err := tabletest.OpenSource(t, other).Assign(t.Context(), resume); err == nil {
 			t.Error("another Memory would skip its first rows")
 		}
 	})
@@ -205,7 +182,7 @@ func TestArrowConvertsNearTypes(t *testing.T) {
 		if err != nil {
 			t.Fatal(c.from, err)
 		}
-		r := start(t, source.Arrow(schema, func(yield func(arrow.RecordBatch, error) bool) { yield(whole.NewSlice(1, 3), nil) }))
+		r := tabletest.OpenSource(t, source.Arrow(schema, func(yield func(arrow.RecordBatch, error) bool) { yield(whole.NewSlice(1, 3), nil) }))
 		got, err := lines(t.Context(), r)
 		if err != nil || r.Schema()[0].Type.String() != c.typ || !slices.Equal(got, []string{"arrow@0|NULL", "arrow@1|" + c.result}) {
 			t.Errorf("%s became %s: %q, %v", c.from, r.Schema(), got, err)
@@ -264,7 +241,7 @@ func benchmarkRead(b *testing.B, n int, s source.Source, back bool) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		err = assignAll(b.Context(), r)
+		err = tabletest.AssignAll(b.Context(), r)
 		for k := 1; err == nil; k++ {
 			var batch source.Batch
 			if batch, err = r.Read(b.Context()); err == nil && back {

@@ -7,10 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hivepipe/hivepipe/catalog/hive"
 	. "github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
-	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
 
 func init() { needs = append(needs, testenv.FlinkHiveJars) }
@@ -41,18 +39,7 @@ func sortedLines(rows [][]string) (lines []string) {
 }
 
 func TestRealFlinkAndHivepipeReadEachOthersKafkaTables(t *testing.T) {
-	var metastore *testenv.Metastore
-	var broker *testenv.Kafka
-	testenv.Together(t,
-		func() { metastore = testenv.StartMetastore(t, testenv.MetastoreConfig{}) },
-		func() { broker = testenv.StartKafka(t, testenv.KafkaConfig{}) })
-	cat, err := hive.Open(t.Context(), hive.Config{ConfDir: metastore.ConfDir})
-	OK(t, err)
-	defer cat.Close()
-	client, err := kafkatest.Connect(broker.Addr)
-	OK(t, err)
-	defer client.Close()
-
+	metastore, cat, client := startServers(t)
 	r := rigOn(t, cat, client)
 	r.topic("orders",
 		at("2024-03-01 08:00:01", `{"orderId":1,"unitPrice":19.99,"Quantity":3,"shipTo":{"cityName":"Lima","Geo":{"Lat":-12.04637}},

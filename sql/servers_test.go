@@ -85,20 +85,22 @@ func TestRealJobsOnTheLocalCatalog(t *testing.T) {
 	}
 }
 
-func TestRealMetastoreAndKafka(t *testing.T) {
-	t.Parallel()
-	var metastore *testenv.Metastore
+// startServers starts a metastore and a broker, and connects to both.
+func startServers(t *testing.T) (metastore *testenv.Metastore, _ *hive.Catalog, _ *kafkatest.Client) {
 	var broker *testenv.Kafka
 	testenv.Together(t,
 		func() { metastore = testenv.StartMetastore(t, testenv.MetastoreConfig{}) },
 		func() { broker = testenv.StartKafka(t, testenv.KafkaConfig{}) })
-	cat, err := hive.Open(t.Context(), hive.Config{ConfDir: metastore.ConfDir})
-	OK(t, err)
-	defer cat.Close()
-	client, err := kafkatest.Connect(broker.Addr)
-	OK(t, err)
-	defer client.Close()
+	cat := Must(hive.Open(t.Context(), hive.Config{ConfDir: metastore.ConfDir}))(t)
+	t.Cleanup(func() { _ = cat.Close() })
+	client := Must(kafkatest.Connect(broker.Addr))(t)
+	t.Cleanup(client.Close)
+	return metastore, cat, client
+}
 
+func TestRealMetastoreAndKafka(t *testing.T) {
+	t.Parallel()
+	metastore, cat, client := startServers(t)
 	for _, all := range []map[string]func(*rig){forms, jobs} {
 		for name, job := range all {
 			t.Run(name, func(t *testing.T) { job(rigOn(t, cat, client)) })

@@ -13,6 +13,7 @@ import (
 
 	_ "github.com/lib/pq"
 
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/internal/testenv"
 	"github.com/hivepipe/hivepipe/source/sqldb"
 )
@@ -70,7 +71,7 @@ func TestRealPostgres(t *testing.T) {
 			if _, err := db.Exec("DROP TABLE IF EXISTS t; CREATE TABLE t AS SELECT " + c.value + " AS c; INSERT INTO t VALUES (NULL)"); err != nil {
 				t.Fatal(err)
 			}
-			r := open(t, sqldb.Source{DB: db, Query: "SELECT c FROM t ORDER BY c IS NULL"})
+			r := tabletest.OpenSource(t, sqldb.Source{DB: db, Query: "SELECT c FROM t ORDER BY c IS NULL"})
 			rows, rejects, err := drain(t.Context(), r)
 			if got := r.Schema()[0].Type.String(); err != nil || got != c.hiveType || !slices.Equal(rows, []string{c.want, "NULL"}) {
 				t.Errorf("%s = %s %q, %v, %v; want %s %q", c.value, got, rows, rejects, err, c.hiveType, c.want)
@@ -80,21 +81,21 @@ func TestRealPostgres(t *testing.T) {
 
 	t.Run("bad records", func(t *testing.T) {
 		query := "SELECT v::timestamp AS ts FROM unnest(array['infinity', '2024-01-01', '0044-03-15 BC', '12000-01-01']) AS v"
-		rows, rejects, err := drain(t.Context(), open(t, sqldb.Source{DB: db, Query: query}))
+		rows, rejects, err := drain(t.Context(), tabletest.OpenSource(t, sqldb.Source{DB: db, Query: query}))
 		if err != nil || !slices.Equal(rows, []string{"2024-01-01 00:00:00"}) || len(rejects) != 3 || rejects[1].Record.Offset != 2 {
 			t.Errorf("got %q, %v, %v", rows, rejects, err)
 		}
 	})
 
 	t.Run("many rows", func(t *testing.T) {
-		r := open(t, sqldb.Source{DB: db, Query: "SELECT n, $1::text FROM generate_series(1, 200000) AS n", Args: []any{"it's"}})
+		r := tabletest.OpenSource(t, sqldb.Source{DB: db, Query: "SELECT n, $1::text FROM generate_series(1, 200000) AS n", Args: []any{"it's"}})
 		if rows, _, err := drain(t.Context(), r); err != nil || len(rows) != 200_000 || rows[199_999] != "200000|it's" {
 			t.Errorf("got %d rows, %v", len(rows), err)
 		}
 	})
 
 	t.Run("failure halfway", func(t *testing.T) {
-		r := open(t, sqldb.Source{DB: db, Query: "SELECT 1 / (20000 - n) FROM generate_series(1, 30000) AS n"})
+		r := tabletest.OpenSource(t, sqldb.Source{DB: db, Query: "SELECT 1 / (20000 - n) FROM generate_series(1, 30000) AS n"})
 		if _, _, err := drain(t.Context(), r); err == nil || !strings.Contains(err.Error(), "division by zero") {
 			t.Errorf("got %v", err)
 		}

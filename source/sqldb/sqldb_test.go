@@ -10,13 +10,10 @@ import (
 	"reflect"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/hivepipe/hivepipe/catalog"
-	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/tabletest"
 	"github.com/hivepipe/hivepipe/source"
 	"github.com/hivepipe/hivepipe/source/sqldb"
 )
@@ -65,29 +62,6 @@ func users(n int64, end func(context.Context) error) *sql.DB {
 
 func atEOF(context.Context) error { return io.EOF }
 
-// open assigns the one split, eight hours east of Greenwich.
-func open(t *testing.T, s sqldb.Source) source.Reader {
-	t.Helper()
-	mem := memory.NewCheckedAllocator(memory.NewGoAllocator())
-	r, err := s.Open(t.Context(), source.Options{Env: format.Env{Allocator: mem, Zone: time.FixedZone("", 8*3600)}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		r.Close()
-		mem.AssertSize(t, 0)
-	})
-	if err := rewind(t.Context(), r); err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
-
-func rewind(ctx context.Context, r source.Reader) error {
-	splits, err := r.Splits(ctx)
-	return errors.Join(err, r.Assign(ctx, splits))
-}
-
 // drain returns each row as its values with | between them.
 func drain(ctx context.Context, r source.Reader) (rows []string, rejects []source.Reject, err error) {
 	for {
@@ -123,10 +97,10 @@ func Example() {
 }
 
 func TestStartsOverWhenAssignedAgain(t *testing.T) {
-	r := open(t, sqldb.Source{DB: users(10_000, atEOF), Query: "q"})
+	r := tabletest.OpenSource(t, sqldb.Source{DB: users(10_000, atEOF), Query: "q"})
 	batch, err := r.Read(t.Context())
 	batch.Release()
-	if err := errors.Join(err, rewind(t.Context(), r)); err != nil {
+	if err := errors.Join(err, tabletest.AssignAll(t.Context(), r)); err != nil {
 		t.Fatal(err)
 	}
 	if rows, _, err := drain(t.Context(), r); err != nil || len(rows) != 10_000 || rows[9999] != "9999|Ana" {
@@ -135,7 +109,7 @@ func TestStartsOverWhenAssignedAgain(t *testing.T) {
 }
 
 func TestValueThatDoesNotFitIsABadRecord(t *testing.T) {
-	r := open(t, sqldb.Source{DB: users(130, atEOF), Query: "q", Types: catalog.MustParseSchema("ID tinyint")})
+	r := tabletest.OpenSource(t, sqldb.Source{DB: users(130, atEOF), Query: "q", Types: catalog.MustParseSchema("ID tinyint")})
 	rows, rejects, err := drain(t.Context(), r)
 	if err != nil || len(rows) != 128 || len(rejects) != 2 {
 		t.Fatalf("got %d rows, %v, %v", len(rows), rejects, err)
@@ -147,7 +121,7 @@ func TestValueThatDoesNotFitIsABadRecord(t *testing.T) {
 
 func TestBrokenConnectionIsNotTheEnd(t *testing.T) {
 	broken := func(context.Context) error { return fmt.Errorf("read: %w", io.EOF) }
-	r := open(t, sqldb.Source{DB: users(5, broken), Query: "q"})
+	r := tabletest.OpenSource(t, sqldb.Source{DB: users(5, broken), Query: "q"})
 	for range 2 {
 		if _, _, err := drain(t.Context(), r); !errors.Is(err, io.ErrUnexpectedEOF) {
 			t.Errorf("got %v", err)
@@ -162,7 +136,7 @@ func TestStalledQueryBlocksNeitherReadNorClose(t *testing.T) {
 		<-query.Done()
 		return query.Err()
 	})
-	r := open(t, sqldb.Source{DB: db, Query: "q"})
+	r := tabletest.OpenSource(t, sqldb.Source{DB: db, Query: "q"})
 	if _, err := r.Read(ctx); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
