@@ -22,9 +22,13 @@ const (
 	linger = 50 * time.Millisecond
 
 	minFetchBytes     = 64 << 10
-	maxFetchBytes     = 4 << 20
+	maxFetchBytes     = 16 << 20
 	minPartitionBytes = 256 << 10
 )
+
+// largestFetch is by default small enough that a response is still in the
+// processor's cache when it is decoded. A distant broker wants a longer read-ahead.
+func largestFetch(readAhead int64) int64 { return min(readAhead/8, maxFetchBytes) }
 
 // fetcher fetches from one broker, one request at a time. Every request names
 // all its partitions, so that waiting for a quiet one never delays a busy one.
@@ -68,7 +72,7 @@ func (f *fetcher) run(ctx context.Context) error {
 
 // round waits for room and fetches once. It reports whether there is more.
 func (f *fetcher) round(ctx context.Context) (behind bool, err error) {
-	size := min(max(f.budget/4, minFetchBytes), maxFetchBytes)
+	size := max(min(f.budget/4, largestFetch(f.src.ReadAhead)), minFetchBytes)
 	f.lock.Lock()
 	err = wait(ctx, &f.drained, func() bool {
 		held := f.held[f.address]
