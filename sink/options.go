@@ -22,8 +22,9 @@ const (
 	DefaultFileSize     = 128 << 20
 	DefaultMaxOpenFiles = 128
 	// DefaultMaxLocalFiles is higher, as an open file on local disk costs only a
-	// descriptor. Elsewhere it holds buffers, and on HDFS a thread in each DataNode.
-	DefaultMaxLocalFiles = 1024
+	// descriptor, of which a process has 1,024 at the least. Elsewhere it holds
+	// buffers, and on HDFS a thread in each DataNode.
+	DefaultMaxLocalFiles = 512
 )
 
 // Options says how rows become files. The zero value works.
