@@ -47,6 +47,7 @@ type bench struct {
 	runs     int
 	only     *regexp.Regexp
 	jvmFlags string
+	tcp      string
 	profiles string
 	worker   string
 	results  *results
@@ -67,6 +68,7 @@ func main() {
 	flag.Float64Var(&b.scale, "scale", 1, "factor on every number of rows")
 	flag.IntVar(&b.runs, "runs", 5, "samples of each of hivepipe's measurements; its peers get fewer")
 	flag.StringVar(&b.jvmFlags, "jvm", "-XX:+UseParallelGC -Xmx2g", "`flags` for Flink's and Spark's JVMs")
+	flag.StringVar(&b.tcp, "tcp", "reno", "congestion `control` between the broker and the engines")
 	flag.StringVar(&b.profiles, "profiles", "", "`directory` for hivepipe's CPU profiles")
 	flag.Parse()
 

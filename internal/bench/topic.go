@@ -62,7 +62,7 @@ func (b *bench) broker() *testenv.Kafka {
 	if b.kafka == nil {
 		// This is our own network namespace. Where BBR is the default it paces even
 		// loopback, by timers that the broker pays for. Every kernel has Reno.
-		b.check(os.WriteFile("/proc/sys/net/ipv4/tcp_congestion_control", []byte("reno"), 0))
+		b.check(os.WriteFile("/proc/sys/net/ipv4/tcp_congestion_control", []byte(b.tcp), 0))
 		b.kafka = testenv.StartKafka(b.t, testenv.KafkaConfig{
 			JVM:        testenv.JVM{Optimize: true, Flags: []string{"-Xmx1g", "-XX:+UseSerialGC"}},
 			Properties: testenv.Properties{"socket.send.buffer.bytes": "-1"},
