@@ -85,11 +85,10 @@ func (p *part) takeAll() []*lane {
 func (s *Sink) giveBack(l *lane) {
 	// What a partition takes besides its rows adds up over thousands: builders,
 	// and the records of it and its files here, in the catalog and in the journal.
-	// The rows' buffers are rounded up to the allocator's sizes.
 	const perPartition, perColumn = 6 << 10, 256
-	size := l.gathered.Memory()*5/4 + perPartition + perColumn*int64(len(s.schema))
+	size := l.gathered.Memory() + perPartition + perColumn*int64(len(s.schema))
 	if l.encoder != nil {
-		size += l.encoder.Memory()
+		size += l.encoder.Memory() * 9 / 8 // as the pool rounds its buffers up
 	}
 	s.count(l, size)
 	l.part.lanesMu.Lock()

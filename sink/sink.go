@@ -19,7 +19,6 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hivepipe/hivepipe/catalog"
@@ -140,7 +139,7 @@ func (s *Sink) partsOf(groups []partition.Group) ([]*part, error) {
 		}
 		parts[i], places = &part{path: g.Path, place: place, format: f, kind: kind, allocator: s.env.Allocator}, places[1:]
 		if s.env.Allocator == nil && len(s.parts) >= pooledParts {
-			parts[i].allocator = memory.NewGoAllocator()
+			parts[i].allocator = column.Unpooled{}
 		}
 		s.parts[g.Path] = parts[i]
 	}
