@@ -31,7 +31,8 @@ func Link(ctx context.Context, fsys FS, source, staging string) error {
 }
 
 // BatchRemover is an [FS] that removes many children of a directory for less
-// than it costs to remove each.
+// than it costs to remove each. A type that embeds one and overrides RemoveAll
+// must override RemoveIn too.
 type BatchRemover interface {
 	// RemoveIn has the effect of RemoveAll on each of the names in dir, in order.
 	RemoveIn(ctx context.Context, dir string, names []string) error

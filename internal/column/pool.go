@@ -70,13 +70,16 @@ func (p *pool) Allocate(size int) []byte {
 	return make([]byte, size, rounded)
 }
 
-func (p *pool) Reallocate(size int, b []byte) []byte {
+func (p *pool) Reallocate(size int, b []byte) []byte { return regrow(p, size, b) }
+
+// regrow is Reallocate for an allocator whose buffers may have spare capacity.
+func regrow(mem memory.Allocator, size int, b []byte) []byte {
 	if size <= cap(b) {
 		return b[:size]
 	}
-	grown := p.Allocate(size)
+	grown := mem.Allocate(size)
 	copy(grown, b)
-	p.Free(b)
+	mem.Free(b)
 	return grown
 }
 

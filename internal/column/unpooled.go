@@ -8,14 +8,7 @@ type Unpooled struct{}
 func (Unpooled) Allocate(size int) []byte { return make([]byte, size) }
 
 // Reallocate implements memory.Allocator.
-func (Unpooled) Reallocate(size int, b []byte) []byte {
-	if size <= cap(b) {
-		return b[:size]
-	}
-	grown := make([]byte, size)
-	copy(grown, b)
-	return grown
-}
+func (u Unpooled) Reallocate(size int, b []byte) []byte { return regrow(u, size, b) }
 
 // Free implements memory.Allocator.
 func (Unpooled) Free([]byte) {}

@@ -20,7 +20,6 @@ type writer struct {
 	location string
 	file     *os.File
 	size     int64
-	started  int64 // the bytes that are on their way to the disk
 	closed   bool
 	err      error // the first failure, after which the file can never be complete
 }
@@ -33,10 +32,10 @@ func (w *writer) Write(p []byte) (n int, err error) {
 		n, w.err = w.file.Write(p)
 	}
 	// Whole steps only: a page that is under way would hold up the next write to it.
+	started := w.size &^ (writebackStep - 1)
 	w.size += int64(n)
-	if end := w.size &^ (writebackStep - 1); end > w.started {
-		startWriteback(w.file, w.started, end-w.started)
-		w.started = end
+	if end := w.size &^ (writebackStep - 1); end > started {
+		startWriteback(w.file, started, end-started)
 	}
 	return n, storage.Fail("write", w.location, w.err)
 }
