@@ -12,15 +12,22 @@ var powersOfTen = [...]uint64{
 // maxDigits is how many digits always fit an int64.
 const maxDigits = 18
 
-// leadingDigits returns the value and the count of the digits that w starts with.
-func leadingDigits(w uint64) (v uint64, n int) {
-	w ^= '0' * ones
-	n = firstMarked((w | (w + 0x76*ones)) & highs)
-	w <<= uint(64 - 8*n)
+// digitValues turns each digit of a word into its value, and any other byte into a greater one.
+func digitValues(w uint64) uint64 { return w ^ '0'*ones }
+
+// countDigits returns how many digits such a word starts with.
+func countDigits(w uint64) int { return firstMarked((w | (w + 0x76*ones)) & highs) }
+
+// startsNumber reports whether its n digits may start a number: a zero must be alone.
+func startsNumber(w uint64, n int) bool { return n == 1 || n > 1 && byte(w) != 0 }
+
+// joinDigits returns the number that its first n digits spell. n is not zero.
+func joinDigits(w uint64, n int) uint64 {
+	w <<= uint(-8*n) & 63
 	// Each step joins neighbours: digits to pairs, pairs to fours, fours to eight.
 	w = w * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
 	w = w * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-	return w * (10000<<32 + 1) >> 32, n
+	return w * (10000<<32 + 1) >> 32
 }
 
 // plainNumber reads the usual number: at most maxDigits, and no exponent. It
@@ -32,28 +39,32 @@ func plainNumber(buf []byte, i int) (v int64, scale, end int) {
 		i++
 	}
 	start := i
-	u, n := leadingDigits(load(buf, i))
-	if n == 0 || buf[i] == '0' && n > 1 {
+	w := digitValues(load(buf, i))
+	n := countDigits(w)
+	if !startsNumber(w, n) {
 		return 0, 0, 0
 	}
-	for i += n; n == 8; i += n {
-		var more uint64
-		more, n = leadingDigits(load(buf, i))
-		u = u*powersOfTen[n] + more
-	}
-	digits := i - start
-	if buf[i] == '.' {
-		for i, n = i+1, 8; n == 8; i += n {
-			var more uint64
-			more, n = leadingDigits(load(buf, i))
-			u = u*powersOfTen[n] + more
-			scale += n
+	u := joinDigits(w, n)
+	point := 0 // where the digits after it start
+	for i += n; ; i += n {
+		if c := buf[i]; c == '.' && point == 0 {
+			i++
+			point = i
+		} else if !isDigit(c) {
+			break
 		}
-		if scale == 0 {
+		w = digitValues(load(buf, i))
+		n = countDigits(w)
+		if n == 0 {
 			return 0, 0, 0
 		}
+		u = u*powersOfTen[n] + joinDigits(w, n)
 	}
-	if digits+scale > maxDigits || buf[i]|0x20 == 'e' || u == 0 && sign < 0 {
+	digits := i - start
+	if point > 0 {
+		digits, scale = digits-1, i-point
+	}
+	if digits > maxDigits || buf[i]|0x20 == 'e' || u == 0 && sign < 0 {
 		return 0, 0, 0
 	}
 	return sign * int64(u), scale, i
