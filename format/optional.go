@@ -39,3 +39,14 @@ type Parsers map[string]func(options map[string]string) (MessageFormat, error)
 func ParserOf[F MessageFormat](parse func(map[string]string) (F, error)) func(map[string]string) (MessageFormat, error) {
 	return func(options map[string]string) (MessageFormat, error) { return parse(options) }
 }
+
+// MaxRun is the most messages that a [RunDecoder] takes at once.
+const MaxRun = 64
+
+// RunDecoder is a [Decoder] that is faster with several ordinary messages at once.
+type RunDecoder interface {
+	// DecodeRun adds one row for each of msgs, the same as Decode would, and
+	// keeps none of them. Or else it adds nothing and returns false, and they are
+	// to be given to Decode. It does that for any that is at fault or unusual.
+	DecodeRun(msgs [][]byte) bool
+}

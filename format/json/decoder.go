@@ -96,7 +96,7 @@ func (d *decoder) Decode(_ context.Context, msg []byte) (int, error) {
 // row reads the object at i.
 func (d *decoder) row(i, row int) int {
 	i = d.object(d.root, i, row)
-	d.EndRow(row, d.root.matched)
+	d.EndRow(row, d.root.last.field != nil)
 	return i
 }
 

@@ -84,13 +84,13 @@ func (f Format) validate() error {
 func (f Format) MatchesByName() bool { return !f.FailOnMissingField }
 
 // NewDecoder implements [format.MessageFormat]. The decoder is a
-// [format.ZoneReporter] and a [format.DriftReporter].
+// [format.ZoneReporter], a [format.DriftReporter] and a [format.RunDecoder].
 func (f Format) NewDecoder(schema catalog.Schema, env format.Env) (format.Decoder, error) {
 	d, err := f.newDecoder("json", schema, env, nil)
 	if err != nil {
 		return nil, err
 	}
-	return d, nil
+	return &runDecoder{decoder: d}, nil
 }
 
 // newDecoder takes the columns of a change log, if the rows are part of one.

@@ -55,8 +55,12 @@ type pattern struct {
 var nowhere = pattern{words: [2]uint64{1}}
 
 func (p *pattern) set(buf []byte, start, end int) {
-	n := end - start
 	p.text = append(p.text[:0], buf[start:end]...)
+	p.setWords(buf, start, end-start)
+}
+
+// setWords takes the first 16 of the n bytes at start.
+func (p *pattern) setWords(buf []byte, start, n int) {
 	p.masks = [2]uint64{lowBytes(n), lowBytes(max(n-8, 0))}
 	p.words = [2]uint64{load(buf, start) & p.masks[0], load(buf, start+8) & p.masks[1]}
 }
@@ -80,7 +84,7 @@ type object struct {
 	fields   []*node
 	names    []string
 	required bool // FailOnMissingField
-	matched  bool // whether the last key of the last object had a field
+	last     *key // of the last object
 
 	counts bool            // whether other keys are unknown fields
 	b      *column.Builder // of the struct; nil for the row
@@ -97,7 +101,7 @@ type object struct {
 func newObject(names []string, fields []*node) *object {
 	o := &object{fields: fields, names: names, table: make([]*key, 16), folded: make(map[string]*node, len(names))}
 	o.stranger = key{lead: nowhere, value: nowhere, next: &o.stranger}
-	o.start.next = &o.stranger
+	o.start.next, o.last = &o.stranger, &o.start
 	for i, name := range names {
 		if name == "" {
 			continue

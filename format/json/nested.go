@@ -54,7 +54,7 @@ func (d *decoder) object(o *object, i, row int) int {
 			return d.fail(i, "a comma or }")
 		}
 	}
-	o.matched = previous.field != nil
+	o.last = previous
 	if o.required {
 		d.require(o, row)
 	}

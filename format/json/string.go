@@ -12,12 +12,17 @@ import (
 // that are not ASCII, and any after the first quote or backslash.
 func delimiters(w uint64) uint64 { return (((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & highs }
 
+// stops marks the first quote, backslash or byte outside ASCII in w, and maybe some after it.
+func stops(w uint64) uint64 { return delimiters(w) | w&highs }
+
+// longString is the length beyond which a string is not read a word at a time.
+const longString = 96
+
 // plainEnd returns the first quote, backslash or byte outside ASCII from i on.
 // In a long run it gives up on some other byte, as [decoder.text] is faster there.
 func plainEnd(buf []byte, i int) int {
-	for limit := i + 96; ; i += 8 {
-		w := load(buf, i)
-		if marks := delimiters(w) | w&highs; marks != 0 || i == limit {
+	for limit := i + longString; ; i += 8 {
+		if marks := stops(load(buf, i)); marks != 0 || i == limit {
 			return i + firstMarked(marks)&7
 		}
 	}

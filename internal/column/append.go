@@ -126,6 +126,31 @@ func Extend[T Fixed](b *Builder, n int) []T {
 	return nocopy.Slice[T](b.values)[b.n-n : b.n]
 }
 
+// Spare returns room for the next n rows of a column of fixed width.
+// [Builder.EndSpare] then appends some of them.
+func Spare[T Fixed](b *Builder, n int) []T {
+	b.Reserve(n)
+	return nocopy.Slice[T](b.values)[b.n:][:n]
+}
+
+// SpareEnds is [Spare] for text or binary. It takes the offset at which each
+// row ends, of which the first begins at [Builder.Used].
+func (b *Builder) SpareEnds(n int) []int32 {
+	b.Reserve(n)
+	return nocopy.Slice[int32](b.values)[b.n+1:][:n]
+}
+
+// Used returns the bytes of text or binary in all rows.
+func (b *Builder) Used() int { return b.used }
+
+// EndSpare appends the first n rows of what [Spare] or [Builder.SpareEnds] returned.
+func (b *Builder) EndSpare(n int) {
+	b.n += n
+	if b.layout == varying {
+		b.used = b.end()
+	}
+}
+
 // AppendBytes appends a copy of v to a text or binary column.
 func (b *Builder) AppendBytes(v []byte) {
 	b.ReserveBytes(len(v))

@@ -15,13 +15,14 @@ var ErrExpands = errors.New("it yields too many values for its size")
 // yield. Without a bound, a few bytes could claim an array of 2^60 nulls.
 func Allowance(size int) int { return 1<<20 + 64*min(size, 8<<20) }
 
-// Padded copies msg to the start of buf, or of a larger one, which it returns.
-// At least 48 bytes follow, so that whole words can be loaded at any position.
+// Padding is the bytes that follow a message, so that whole words can be loaded at any position.
+const Padding = 48
+
+// Padded copies msg to the start of buf, or of a larger one, which it returns with [Padding].
 func Padded(buf, msg []byte) []byte {
-	const padding = 48
-	if len(msg)+padding > len(buf) {
+	if len(msg)+Padding > len(buf) {
 		// Whole cache lines, which no other core's decoder then writes to.
-		size := (len(msg) + min(len(msg)/2, 1<<20) + padding + 1023) &^ 1023
+		size := (len(msg) + min(len(msg)/2, 1<<20) + Padding + 1023) &^ 1023
 		if size > maxKeptBuffer {
 			buf = column.Allocator(nil).Allocate(size)
 		} else {

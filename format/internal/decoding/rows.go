@@ -64,6 +64,8 @@ type Rows struct {
 	wallClock []int
 	zoned     []string
 
+	beforeRun beforeRun
+
 	unknown unknowns
 	drift   format.Drift // of the batch last flushed
 	stated  map[*column.Builder]Logical

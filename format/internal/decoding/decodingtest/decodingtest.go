@@ -61,6 +61,19 @@ func (d *Decoder) Try(msg string) *format.RecordError {
 	return fault
 }
 
+// TryRun gives messages to a format.RunDecoder, and reports whether it took them.
+func (d *Decoder) TryRun(msgs []string) bool {
+	run := make([][]byte, len(msgs))
+	for i, msg := range msgs {
+		run[i] = []byte(msg)
+	}
+	taken := d.Decoder.(format.RunDecoder).DecodeRun(run)
+	if taken {
+		d.rows += len(run)
+	}
+	return taken
+}
+
 // Rows flushes, and returns each row as its values in JSON, with commas between.
 func (d *Decoder) Rows() []string {
 	d.t.Helper()
@@ -113,9 +126,16 @@ func Benchmark(b *testing.B, f format.MessageFormat, columns string, message fun
 	b.SetBytes(int64(size / len(messages)))
 	b.ReportAllocs()
 	ctx, bad := b.Context(), 0
+	runs, takesRuns := d.(format.RunDecoder)
+	inRun := false
 	for i := 0; b.Loop(); i++ {
-		if _, err := d.Decode(ctx, messages[i]); err != nil {
-			bad++
+		if i%format.MaxRun == 0 {
+			inRun = takesRuns && runs.DecodeRun(messages[i:i+format.MaxRun])
+		}
+		if !inRun {
+			if _, err := d.Decode(ctx, messages[i]); err != nil {
+				bad++
+			}
 		}
 		if i == len(messages)-1 {
 			d.Flush().Release()
