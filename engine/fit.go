@@ -131,6 +131,9 @@ func (a *attempt) admit(b source.Batch) error {
 		return nil
 	}
 	if !a.out.traits().inline || !a.fresh {
+		if r, ok := a.reader.(offsetsReuser); ok {
+			defer r.ReuseOffsets(b.Offsets)
+		}
 		return a.pass(b)
 	}
 	a.held = append(a.held, b)
@@ -167,3 +170,8 @@ func (a *attempt) checkChanges(b source.Batch) error {
 	}
 	return fmt.Errorf("split %s has updates or deletes, which would be stored as if they were inserts: the column %s must reach the table", b.Split, column)
 }
+
+// offsetsReuser is a reader that takes back the Offsets of its batches, which
+// are most of a stream's garbage. It is not one of source.Capabilities, since a
+// reader that wraps it may still need them, and is meant to hide it.
+type offsetsReuser interface{ ReuseOffsets([]int64) }

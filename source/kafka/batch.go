@@ -155,9 +155,15 @@ type scanned struct {
 	batches    []byte  // whole, and each with an offset in the range asked for
 	aborted    []int64 // the base offsets of those in aborted transactions
 	last       batch   // of them, or nil
+	messages   int     // in them
 	compressed bool    // some of them are
 	next       int64
 	cutShort   int // the size of a last batch that did not fit
+}
+
+// segment returns the batches, which lie in a response, as one for a queue.
+func (s scanned) segment(response *buffer) *segment {
+	return &segment{buffer: response, batches: s.batches, aborted: s.aborted, messages: s.messages, last: s.last, compressed: s.compressed}
 }
 
 // scan finds the batches with offsets from from up to stop. It reads headers
@@ -196,6 +202,7 @@ func scan(data []byte, from, stop int64, aborts []kmsg.FetchResponseTopicPartiti
 		switch {
 		case last >= s.next:
 			s.next, s.last, s.compressed = min(last+1, stop), b, s.compressed || b.codec() != uncompressed
+			s.messages += max(b.count(), 0)
 		case begin == end:
 			begin += size
 		default:

@@ -14,6 +14,7 @@ import (
 	"github.com/hivepipe/hivepipe/format"
 	"github.com/hivepipe/hivepipe/internal/column"
 	"github.com/hivepipe/hivepipe/internal/literal"
+	"github.com/hivepipe/hivepipe/internal/nocopy"
 	"github.com/hivepipe/hivepipe/source"
 )
 
@@ -28,6 +29,9 @@ type decoder struct {
 	metadata []metadataColumn
 	clock    literal.Parser
 	headers  []header
+
+	runs      format.RunDecoder // values, if they can be decoded in runs
+	runValues [format.MaxRun][]byte
 
 	framesValues, framesKeys bool // whether the format needs the id of a schema
 	framed                   []byte
@@ -60,6 +64,9 @@ func (p *plan) newDecoder() (d *decoder, err error) {
 		}
 	}
 	d.framesValues, d.framesKeys = isFramed(d.values), isFramed(d.keys)
+	if d.keys == nil && !d.framesValues {
+		d.runs, _ = d.values.(format.RunDecoder)
+	}
 	for i, o := range p.origins {
 		if o.attribute != nil {
 			d.metadata = append(d.metadata, metadataColumn{o.attribute, i, column.NewBuilder(p.env.Allocator, p.schema[i].Type)})
@@ -97,7 +104,52 @@ func (d *decoder) release() {
 }
 
 func (d *decoder) addChunk(ctx context.Context, c chunk) error {
-	return d.walk(c.segment, func(m *message) error { return d.add(ctx, m) })
+	return d.walk(c.segment, func(run []message) error {
+		if d.runs != nil && d.addRun(run) {
+			return nil
+		}
+		for i := range run {
+			if err := d.add(ctx, &run[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// addRun adds a row for each of some messages at once, or else does nothing and returns false.
+func (d *decoder) addRun(run []message) bool {
+	first := len(d.offsets)
+	d.offsets = slices.Grow(d.offsets, len(run))
+	offsets, values := d.offsets[first:][:len(run)], d.runValues[:len(run)]
+	defer clear(values) // or they would keep their buffer alive
+	for i := range run {
+		if run[i].value == nil {
+			return false
+		}
+		offsets[i], values[i] = run[i].offset, run[i].value
+	}
+	if !d.addRunMetadata(run) || !d.runs.DecodeRun(values) {
+		d.truncateMetadata(first)
+		return false
+	}
+	d.offsets = d.offsets[:first+len(run)]
+	return true
+}
+
+func (d *decoder) addRunMetadata(run []message) (ok bool) {
+	for i := 0; len(d.metadata) > 0 && i < len(run); i++ {
+		if d.addMetadata(&run[i]) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *decoder) truncateMetadata(rows int) {
+	for _, c := range d.metadata {
+		c.builder.Truncate(rows)
+	}
 }
 
 // add adds the rows of a message. An error is not the message's fault.
@@ -144,9 +196,7 @@ func (d *decoder) add(ctx context.Context, m *message) error {
 		}
 	}
 	if rows == 0 {
-		for _, c := range d.metadata {
-			c.builder.Truncate(first)
-		}
+		d.truncateMetadata(first)
 	}
 	if fault != nil {
 		cause := *fault
@@ -214,11 +264,20 @@ func (d *decoder) flush() source.Batch {
 		defer keys.Release()
 	}
 	if len(d.offsets) > 0 {
-		batch.Rows, batch.Offsets, batch.Zoned = d.assemble(values, keys), slices.Clone(d.offsets), d.zoned()
+		batch.Rows, batch.Offsets, batch.Zoned = d.assemble(values, keys), cloneOffsets(d.offsets), d.zoned()
 	}
 	d.offsets, d.keyRows, d.keyCount, d.rejects, d.skipped = d.offsets[:0], d.keyRows[:0], 0, nil, 0
 	return batch
 }
+
+// cloneOffsets copies to a pooled buffer, whose whole size is the capacity.
+func cloneOffsets(offsets []int64) []int64 {
+	buffer := column.Allocator(nil).Allocate(len(nocopy.Bytes(offsets)))
+	return append(nocopy.Slice[int64](buffer[:cap(buffer)])[:0], offsets...)
+}
+
+// ReuseOffsets is for the engine, which calls it with those of a batch that it has done with.
+func (*reader) ReuseOffsets(offsets []int64) { recycle(nocopy.Bytes(offsets[:cap(offsets)])) }
 
 func (d *decoder) assemble(values, keys arrow.RecordBatch) arrow.RecordBatch {
 	columns := make([]arrow.Array, len(d.schema))

@@ -271,7 +271,7 @@ func (f *fetcher) accept(a fetched, response *buffer) error {
 			return err
 		}
 		c.state = c.state.after(last, found.next)
-		f.advance(c, found.next, &segment{buffer: response, batches: found.batches, aborted: found.aborted, compressed: found.compressed})
+		f.advance(c, found.next, found.segment(response))
 	}
 	f.healthy(c)
 	return nil

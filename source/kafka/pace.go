@@ -78,6 +78,9 @@ func (f *fetcher) awaitRoom(ctx context.Context) (int, error) {
 		case shared && (f.quiet > 0 || f.roundTrip == 0):
 			size = min(size, probeBytes) // many may find a backlog at once
 		}
+		if f.gathering != nil {
+			budget = min(budget, size*5/2) // more than two would only go cold while they wait
+		}
 		held := f.held[f.address]
 		return (held == 0 || held+size <= budget) && f.heldAll.Held() < all
 	})

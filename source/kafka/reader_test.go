@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -42,6 +43,40 @@ func TestKeysAndMetadataStayInStepWithRows(t *testing.T) {
 	rows := Must(open(t, s).Replay(t.Context(), "c/events/0", record))(t)
 	defer rows.Release()
 	Equal(t, "the replayed key", rows.Column(1).ValueStr(0), "1")
+}
+
+// Most of these are decoded in runs, and those near an odd one alone.
+func TestOffsetsAndMetadataStayInStepAcrossRuns(t *testing.T) {
+	r := newRig(t, 1)
+	const count, tombstone, bad = 2000, 700, 1300
+	messages := make([]kafkatest.Message, count)
+	for i := range messages {
+		messages[i].Value = fmt.Appendf(nil, `{"id":%d}`, i)
+	}
+	messages[tombstone].Value, messages[bad].Value = nil, []byte(`{"id":"x"}`)
+	OK(t, r.Produce(t.Context(), r.topic, messages...))
+	s := r.bounded()
+	s.Schema, s.Metadata = Must(catalog.ParseSchema("id bigint"))(t), Metadata{Offset: "n"}
+	reader := open(t, s)
+	start(t, reader, nil)
+	var rows, skipped int
+	var rejected []int64
+	for b, err := reader.Read(t.Context()); !errors.Is(err, io.EOF); b, err = reader.Read(t.Context()) {
+		OK(t, err)
+		for i, offset := range b.Offsets {
+			Equal(t, "the id", b.Rows.Column(0).ValueStr(i), fmt.Sprint(offset))
+			Equal(t, "the offset's column", b.Rows.Column(1).ValueStr(i), fmt.Sprint(offset))
+		}
+		for _, reject := range b.Rejects {
+			rejected = append(rejected, reject.Record.Offset)
+		}
+		rows, skipped = rows+len(b.Offsets), skipped+b.Skipped
+		b.Release()
+		reader.ReuseOffsets(b.Offsets)
+	}
+	Equal(t, "the rows", rows, count-2)
+	Equal(t, "the tombstones", skipped, 1)
+	Equal(t, "the rejects", fmt.Sprint(rejected), fmt.Sprint([]int{bad}))
 }
 
 func TestTimestampsAreInThePipelinesZone(t *testing.T) {

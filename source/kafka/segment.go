@@ -11,6 +11,9 @@ type segment struct {
 	buffer  *buffer
 	batches []byte
 	aborted []int64 // the base offsets of void batches, in order
+	// As it was fetched, it has so many messages and ends with last, which is nil once it has changed.
+	messages int
+	last     batch
 	// It holds the offsets from from up to next. Its batches may have more.
 	from, next int64
 	state      state
@@ -52,6 +55,7 @@ func (seg *segment) atEnd(at cut) bool { return at.size == len(seg.batches) && a
 // split returns what lies before a cut, which is not at the end, and keeps the
 // rest. Both use the buffer.
 func (seg *segment) split(at cut) *segment {
+	seg.last = nil // neither part has them all
 	first := *seg
 	first.batches, first.next, first.end = seg.batches[:at.size], min(at.next, seg.next), at.inside
 	seg.from, seg.skip, seg.needs = first.next, at.inside, 0
@@ -110,6 +114,11 @@ func (seg *segment) cutCompressed(most chunkSize, expansion int) (at cut) {
 // compressed. Its weight stays under limit, unless one message is heavier.
 // A row takes rowWidth bytes, and what its message holds.
 func (seg *segment) cutChunk(most chunkSize, limit, rowWidth int) (at cut) {
+	// A live stream has many small batches, and each header that is read is a cache miss.
+	size, weight := len(seg.batches), len(seg.batches)+seg.messages*rowWidth
+	if seg.last != nil && size <= most.bytes && seg.messages <= most.messages && weight <= limit {
+		return cut{size: size, next: seg.last.lastOffset() + 1, last: seg.last, bytes: size, weight: weight}
+	}
 	for messages := 0; at.size < len(seg.batches) && most.hasRoom(at.bytes, messages); {
 		b := firstBatch(seg.batches[at.size:])
 		weight := len(b) + max(b.count(), 0)*rowWidth

@@ -7,14 +7,20 @@ import (
 	"hash/crc32"
 
 	"github.com/segmentio/kafka-go/protocol"
+
+	"github.com/hivepipe/hivepipe/format"
 )
 
 // walker visits the messages of batches that are not compressed, without copying them.
-type walker struct{ message message }
+type walker struct {
+	run   [format.MaxRun]message
+	count int
+}
 
-// walk visits the committed messages of seg, in order. A message is valid
-// only during its visit.
-func (w *walker) walk(seg *segment, visit func(*message) error) error {
+// walk visits the committed messages of seg, in order and several at a time.
+// They are valid only during their visit.
+func (w *walker) walk(seg *segment, visit func([]message) error) error {
+	defer func() { *w = walker{} }() // or it would keep the segment's buffer alive
 	for rest := seg.batches; len(rest) > 0; {
 		b := firstBatch(rest)
 		rest = rest[len(b):]
@@ -28,10 +34,25 @@ func (w *walker) walk(seg *segment, visit func(*message) error) error {
 			return err
 		}
 	}
-	return nil
+	return w.visitRun(visit)
 }
 
-func (w *walker) walkRecords(b batch, seg *segment, visit func(*message) error) error {
+// keep adds to the run the message that has been put after it, and reports whether it is full.
+func (w *walker) keep() (full bool) {
+	w.count++
+	return w.count == len(w.run)
+}
+
+func (w *walker) visitRun(visit func([]message) error) error {
+	run := w.run[:w.count]
+	w.count = 0
+	if len(run) == 0 {
+		return nil
+	}
+	return visit(run)
+}
+
+func (w *walker) walkRecords(b batch, seg *segment, visit func([]message) error) error {
 	base := b.baseOffset()
 	if !seg.inflated && seg.skip == 0 {
 		if err := b.verify(); err != nil {
@@ -46,11 +67,11 @@ func (w *walker) walkRecords(b batch, seg *segment, visit func(*message) error) 
 		records = records[:seg.end]
 	}
 	records = records[seg.skip:]
-	m := &w.message
-	m.epoch, m.appendTime = b.epoch(), b.attributes()&appendTimeBit != 0
+	epoch, appendTime := b.epoch(), b.attributes()&appendTimeBit != 0
 	firstTime, maxTime, lastDelta := b.int64(atFirstTime), b.int64(atMaxTime), int64(b.int32(atLastDelta))
 	count := 0
 	for ; len(records) > 0; count++ {
+		m := &w.run[w.count]
 		timeDelta, offsetDelta, rest, ok := m.parse(records)
 		if !ok {
 			return badBatch(base, errTruncated)
@@ -59,11 +80,12 @@ func (w *walker) walkRecords(b batch, seg *segment, visit func(*message) error) 
 			return badBatch(base, errors.New("a record's offset is outside it"))
 		}
 		records, m.offset, m.millis = rest, base+offsetDelta, firstTime+timeDelta
-		if m.appendTime {
+		m.epoch, m.appendTime = epoch, appendTime
+		if appendTime {
 			m.millis = maxTime
 		}
-		if seg.covers(m.offset) {
-			if err := visit(m); err != nil {
+		if seg.covers(m.offset) && w.keep() {
+			if err := w.visitRun(visit); err != nil {
 				return err
 			}
 		}
@@ -75,14 +97,15 @@ func (w *walker) walkRecords(b batch, seg *segment, visit func(*message) error) 
 }
 
 // walkOld visits a message of format 0 or 1, which kafka-go decodes.
-func (w *walker) walkOld(b batch, seg *segment, visit func(*message) error) (err error) {
-	if w.message, err = decodeOld(b); err != nil {
+func (w *walker) walkOld(b batch, seg *segment, visit func([]message) error) (err error) {
+	m := &w.run[w.count]
+	if *m, err = decodeOld(b); err != nil {
 		return badBatch(b.baseOffset(), err)
 	}
-	if !seg.covers(w.message.offset) {
-		return nil
+	if seg.covers(m.offset) && w.keep() {
+		return w.visitRun(visit)
 	}
-	return visit(&w.message)
+	return nil
 }
 
 // decodeOld returns a message as it stands, without decompressing its value.

@@ -75,7 +75,7 @@ func queued(src Source, callers int, log []byte, from, stop int64) (*session, er
 	c.growth.Store(firstGrowth)
 	r.session = startSession(r, nil)
 	response := &buffer{broker: "broker"} // without its bytes, which are not the pool's
-	r.session.advance(c, found.next, &segment{buffer: response, batches: found.batches, compressed: found.compressed})
+	r.session.advance(c, found.next, found.segment(response))
 	return r.session, nil
 }
 
@@ -86,7 +86,12 @@ func walkAll(data []byte, limit int64, visit func(*message) error) (next int64, 
 		if c, err = s.take(context.Background()); errors.Is(err, io.EOF) {
 			return next, nil
 		} else if err == nil {
-			next, err = c.next, new(walker).walk(c.segment, visit)
+			next, err = c.next, new(walker).walk(c.segment, func(run []message) (err error) {
+				for i := range run {
+					err = errors.Join(err, visit(&run[i]))
+				}
+				return err
+			})
 			s.finish(c, nil)
 		}
 	}
