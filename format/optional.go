@@ -45,8 +45,9 @@ const MaxRun = 64
 
 // RunDecoder is a [Decoder] that is faster with several ordinary messages at once.
 type RunDecoder interface {
-	// DecodeRun adds one row for each of msgs, the same as Decode would, and
-	// keeps none of them. Or else it adds nothing and returns false, and they are
-	// to be given to Decode. It does that for any that is at fault or unusual.
+	// DecodeRun adds one row for each of msgs, the same as Decode would, and keeps
+	// none of them. Unknown fields may be reported in another order. Or else it
+	// adds nothing and returns false, and they are to be given to Decode. It does
+	// that if any is at fault or unusual.
 	DecodeRun(msgs [][]byte) bool
 }

@@ -84,11 +84,14 @@ func (f Format) validate() error {
 func (f Format) MatchesByName() bool { return !f.FailOnMissingField }
 
 // NewDecoder implements [format.MessageFormat]. The decoder is a
-// [format.ZoneReporter], a [format.DriftReporter] and a [format.RunDecoder].
+// [format.ZoneReporter], a [format.DriftReporter] and, as a rule, a [format.RunDecoder].
 func (f Format) NewDecoder(schema catalog.Schema, env format.Env) (format.Decoder, error) {
 	d, err := f.newDecoder("json", schema, env, nil)
 	if err != nil {
 		return nil, err
+	}
+	if d.required || d.Inspects {
+		return d, nil // each message has to be looked at alone
 	}
 	return &runDecoder{decoder: d}, nil
 }

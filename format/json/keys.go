@@ -84,7 +84,7 @@ type object struct {
 	fields   []*node
 	names    []string
 	required bool // FailOnMissingField
-	last     *key // of the last object
+	last     *key // of the last object; the keys from start lead to it
 
 	counts bool            // whether other keys are unknown fields
 	b      *column.Builder // of the struct; nil for the row

@@ -20,6 +20,7 @@ var (
 // object reads the object at i into a row of o's fields.
 func (d *decoder) object(o *object, i, row int) int {
 	buf, previous := d.buf, &o.start
+	o.last = previous // in case it is malformed
 	for i++; ; i++ {
 		k := previous.next
 		if k.lead.startsAt(buf, i) && k.lead.goesOnAt(buf, i) {

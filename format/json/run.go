@@ -20,9 +20,9 @@ type runDecoder struct {
 	*decoder
 	order keyOrder
 
-	learning bool // the last run failed, and its messages are coming one by one
-	failures int  // doubled by a run that fails, and halved by one that does not
-	resting  int  // runs still to be refused
+	learning int // messages of a failed run that are still to come, one by one
+	failures int // doubled by a run that fails, and halved by one that does not
+	resting  int // runs still to be refused
 }
 
 // run is a copy of some messages, each with a sentinel. Its positions have 16
@@ -48,7 +48,8 @@ func (r *run) word(at uint16) uint64 { return load(r.text[:], int(at)) }
 // Decode implements format.Decoder.
 func (d *runDecoder) Decode(ctx context.Context, msg []byte) (int, error) {
 	rows, err := d.decoder.Decode(ctx, msg)
-	if d.learning && rows > 0 {
+	if d.learning > 0 {
+		d.learning--
 		d.order.learn(d.root)
 	}
 	return rows, err
@@ -56,7 +57,6 @@ func (d *runDecoder) Decode(ctx context.Context, msg []byte) (int, error) {
 
 // DecodeRun implements format.RunDecoder.
 func (d *runDecoder) DecodeRun(msgs [][]byte) bool {
-	d.learning = false
 	if d.resting > 0 {
 		d.resting--
 		return false
@@ -65,7 +65,7 @@ func (d *runDecoder) DecodeRun(msgs [][]byte) bool {
 	for _, msg := range msgs {
 		size += len(msg)
 	}
-	if d.required || size > maxRunBytes-decoding.Padding || len(msgs) > format.MaxRun || !d.BeginRun(size) {
+	if size > maxRunBytes-decoding.Padding || len(msgs) > format.MaxRun || !d.BeginRun(size) {
 		return false
 	}
 	r := runs.Get().(*run)
@@ -76,7 +76,7 @@ func (d *runDecoder) DecodeRun(msgs [][]byte) bool {
 		return true
 	}
 	d.UndoRun()
-	d.learning = true
+	d.learning = len(msgs)
 	d.resting = d.failures / 4 // none after a failure or two
 	d.failures = min(2*d.failures+1, 4*maxRest)
 	return false

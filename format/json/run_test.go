@@ -28,6 +28,7 @@ var spellings = []struct {
 	{"a_name_of_over_sixteen_bytez", []string{`"unknown"`, `[1,{"a":2}]`}},
 	{"t", []string{`"2024-03-01T10:00:00Z"`, `"2024-03-02T10:00:00.123+08:00"`, `"2024-03-01T10:00:00.1234Z"`, `"2024-03-01T10:00:00.12Z"`, `"2024-03-01 10:00:00.999"`, `"2024-03-01"`}},
 	{"z", []string{`"2024-03-01T10:00:00Z"`, `"2024-03-01 10:00:00"`}},
+	{"declared", []string{"1"}},
 	{"b", []string{"true", "false"}},
 	{"o", []string{`{"i":1,"s":"a"}`, `{"i":1,"unknown":2}`, `{"s":"","in":{"f":1.5}}`, `{"in":null}`, `{"in":{"g":0} }`, `{}`, "null"}},
 	{"a", []string{"[1,2]", "[]"}},
@@ -65,7 +66,8 @@ func randomMessage(r *rand.Rand, rarity int, colon, comma string) string {
 // compareRuns decodes the same messages in runs and one by one, and returns how many runs were taken.
 func compareRuns(t *testing.T, f json.Format, runs [][]string) (taken int) {
 	t.Helper()
-	inRuns, alone := decodingtest.New(t, f, runColumns, format.Env{}), decodingtest.New(t, f, runColumns, format.Env{})
+	env := format.Env{Unknown: format.UnknownFields{Declared: []string{"declared"}}}
+	inRuns, alone := decodingtest.New(t, f, runColumns, env), decodingtest.New(t, f, runColumns, env)
 	for i, run := range runs {
 		if inRuns.TryRun(run) {
 			taken++
@@ -124,6 +126,27 @@ func TestARunMayFillItsBuffer(t *testing.T) {
 	if taken == 0 || taken == 88 {
 		t.Errorf("%d of the runs were taken, so they do not straddle the limit", taken)
 	}
+}
+
+func TestADeclaredFieldMatchesOnlyItsOwnRow(t *testing.T) {
+	d := decodingtest.New(t, json.Format{}, "id int", format.Env{Unknown: format.UnknownFields{Declared: []string{"day"}}})
+	const declared = `{"day":2,"id":1}`
+	d.TryRun([]string{declared}) // it fails, and the message then shows the order
+	d.Add(declared)
+	d.Add(`{"x":1}`)
+	if !d.TryRun([]string{declared}) {
+		t.Fatal("the run was not taken")
+	}
+	d.Add(`{"x":1}`)
+	if got, want := d.Drift(), "unmatched=2"; !strings.Contains(got, want) {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+// A key that comes twice is its own successor. Following that for ever would hang this test.
+func TestAMessageThatIsCutShortTeachesNoOrder(t *testing.T) {
+	const cutShort = `{"id":1,"o":{"in":null,"in":{"f":1,"f":1,`
+	compareRuns(t, json.Format{}, [][]string{{`{"id":1,"o":{"in":{"g":1},"i":1}}`}, {cutShort, `{"id":1,"o":null}`}, {`{"id":1,"o":{"i":1}}`}})
 }
 
 func FuzzRun(f *testing.F) {

@@ -25,8 +25,7 @@ const maxSparseness = 4
 // learn takes in the keys of the object that o has last read.
 func (k *keyOrder) learn(o *object) {
 	next, count := 0, 0
-	// A key that came twice may have led round in a circle.
-	for key := &o.start; key != o.last && count < o.count; count++ {
+	for key := &o.start; key != o.last; count++ {
 		key = key.next
 		if len(key.lead.text) == 0 {
 			return // it is not remembered
@@ -41,7 +40,11 @@ func (k *keyOrder) learn(o *object) {
 // place puts a key at from or after it, and returns where. Two spellings of a
 // column's name take one place, as the column can be filled only once.
 func (k *keyOrder) place(key *key, from int) int {
-	at := slices.IndexFunc(k.members, func(m member) bool { return m.key == key || key.field != nil && m.key.field == key.field })
+	same := func(m member) bool { return m.key == key || key.field != nil && m.key.field == key.field }
+	at := from + slices.IndexFunc(k.members[from:], same)
+	if at < from {
+		at = slices.IndexFunc(k.members[:from], same)
+	}
 	if at < from {
 		if at >= 0 {
 			k.members = slices.Delete(k.members, at, at+1)

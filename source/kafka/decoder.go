@@ -32,6 +32,7 @@ type decoder struct {
 
 	runs      format.RunDecoder // values, if they can be decoded in runs
 	runValues [format.MaxRun][]byte
+	resting   int // runs that are not to be offered
 
 	framesValues, framesKeys bool // whether the format needs the id of a schema
 	framed                   []byte
@@ -119,6 +120,10 @@ func (d *decoder) addChunk(ctx context.Context, c chunk) error {
 
 // addRun adds a row for each of some messages at once, or else does nothing and returns false.
 func (d *decoder) addRun(run []message) bool {
+	if d.resting > 0 {
+		d.resting--
+		return false
+	}
 	first := len(d.offsets)
 	d.offsets = slices.Grow(d.offsets, len(run))
 	offsets, values := d.offsets[first:][:len(run)], d.runValues[:len(run)]
@@ -131,6 +136,9 @@ func (d *decoder) addRun(run []message) bool {
 	}
 	if !d.addRunMetadata(run) || !d.runs.DecodeRun(values) {
 		d.truncateMetadata(first)
+		if len(d.metadata) > 0 {
+			d.resting = 7 // as it was made in vain, and the next may fare no better
+		}
 		return false
 	}
 	d.offsets = d.offsets[:first+len(run)]
@@ -276,7 +284,7 @@ func cloneOffsets(offsets []int64) []int64 {
 	return append(nocopy.Slice[int64](buffer[:cap(buffer)])[:0], offsets...)
 }
 
-// ReuseOffsets is for the engine, which calls it with those of a batch that it has done with.
+// ReuseOffsets is for the engine, which calls it once with the whole Offsets of a batch that it has done with.
 func (*reader) ReuseOffsets(offsets []int64) { recycle(nocopy.Bytes(offsets[:cap(offsets)])) }
 
 func (d *decoder) assemble(values, keys arrow.RecordBatch) arrow.RecordBatch {

@@ -79,7 +79,8 @@ func (f *fetcher) awaitRoom(ctx context.Context) (int, error) {
 			size = min(size, probeBytes) // many may find a backlog at once
 		}
 		if f.gathering != nil {
-			budget = min(budget, size*5/2) // more than two would only go cold while they wait
+			// Two responses, with room for rounding. More would only go cold while they wait.
+			budget = min(budget, size*5/2)
 		}
 		held := f.held[f.address]
 		return (held == 0 || held+size <= budget) && f.heldAll.Held() < all

@@ -11,7 +11,7 @@ type segment struct {
 	buffer  *buffer
 	batches []byte
 	aborted []int64 // the base offsets of void batches, in order
-	// As it was fetched, it has so many messages and ends with last, which is nil once it has changed.
+	// Its count of messages and its last batch. Splitting or decompressing it sets last to nil, and then neither is known.
 	messages int
 	last     batch
 	// It holds the offsets from from up to next. Its batches may have more.

@@ -10,9 +10,9 @@ type beforeRun struct {
 	unnamed, declared int64
 }
 
-// BeginRun starts a run of so many bytes, unless each message has to be looked at alone.
+// BeginRun starts a run of so many bytes, if the batch has room. It is not for Rows that Inspects.
 func (r *Rows) BeginRun(bytes int) bool {
-	if r.Inspects || r.bytes+bytes > maxBatch {
+	if r.bytes+bytes > maxBatch {
 		return false
 	}
 	u, before := &r.unknown, &r.beforeRun
@@ -27,8 +27,11 @@ func (r *Rows) BeginRun(bytes int) bool {
 // Faulty reports whether the message or run under way cannot be stored as it is.
 func (r *Rows) Faulty() bool { return len(r.faults) > 0 || r.unknown.refusal != nil }
 
-// EndRun ends a run that gave n rows and is not faulty.
-func (r *Rows) EndRun(n int) { r.rows += n }
+// EndRun ends a run that is not faulty, and gave n rows that each filled a column.
+func (r *Rows) EndRun(n int) {
+	r.rows += n
+	r.unknown.declaredBefore = r.unknown.declared.n
+}
 
 // UndoRun drops whatever the run has added or counted.
 func (r *Rows) UndoRun() {

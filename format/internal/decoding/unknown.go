@@ -40,7 +40,7 @@ type unknowns struct {
 	named             map[string]*Counter // by their paths, with NULs between the names
 	key               []byte
 	unnamed, declared Counter
-	declaredBefore    int64 // declared.n after the last row that was looked at
+	declaredBefore    int64 // declared.n after the last row
 
 	unmatched, pendingUnmatched int64 // pending is of the message under way
 	refusal                     error // of the message under way
@@ -196,12 +196,12 @@ func (r *Rows) EndRow(row int, matched bool) {
 	if !matched || r.Inspects {
 		r.endRow(row, matched)
 	}
+	r.unknown.declaredBefore = r.unknown.declared.n
 }
 
 func (r *Rows) endRow(row int, matched bool) {
 	u := &r.unknown
 	matched = matched || u.declared.n > u.declaredBefore
-	u.declaredBefore = u.declared.n
 	for i := 0; !matched && i < len(r.Columns); i++ {
 		matched = r.Columns[i].Len() > row
 	}
