@@ -21,10 +21,17 @@ import (
 	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
 
-// tunedFlink lets messages gather at the broker for as long as hivepipe does.
-const tunedFlink = "Flink, tuned"
+const (
+	// defaultFlink has none of the settings that make Flink cheaper in the other measurements.
+	defaultFlink = "Flink, defaults"
+	// tunedFlink has them, and also lets messages gather at the broker.
+	tunedFlink = "Flink, tuned"
+)
 
-var liveEngines = []string{builder, viaSQL, flink, tunedFlink}
+var (
+	flinks      = []string{defaultFlink, flink, tunedFlink}
+	liveEngines = append([]string{builder, viaSQL}, flinks...)
+)
 
 // liveRates are messages a second. They rise, so that a process's peak of memory is that of the latest.
 var liveRates = []int64{1000, 10_000, 50_000}
@@ -42,8 +49,9 @@ const (
 // Ours leave the cores nearly idle, so they can run together.
 func (b *bench) live() {
 	b.follow(0, builder, viaSQL)
-	b.follow(jvmWarmUp, flink)
-	b.follow(jvmWarmUp, tunedFlink)
+	for _, name := range flinks {
+		b.follow(jvmWarmUp, name)
+	}
 }
 
 func liveName(perSecond int64) string { return fmt.Sprint(perSecond, " a second") }
@@ -125,8 +133,13 @@ func (b *bench) startFollower(name string, tp topic) follower {
 	if kind, ours := kinds[name]; ours {
 		f.engine, f.spec = b.start(testenv.Command{Name: "worker", Path: b.worker}, 2), b.prepare(w, kind, 2)
 	} else {
-		// One subtask makes half the fetches and files of two, which costs Flink less.
-		f.engine, f.spec = b.startFlink(), b.prepare(w, job.SQL, 1)
+		jvm := b.jvm()
+		if name == defaultFlink {
+			jvm, w.Untuned = b.jvmWith("-Xmx2g"), true
+			jvm.ClassPath = []string{filepath.Join(hiveWriterJars.Dir(b.t), "*")}
+		}
+		// One subtask is the default. It makes half the fetches and files of two, which costs Flink less.
+		f.engine, f.spec = b.startFlinkOn(jvm), b.prepare(w, job.SQL, 1)
 	}
 	b.check(json.NewEncoder(f.jobs).Encode(f.spec))
 	return f
@@ -240,12 +253,12 @@ func (b *bench) far() {
 }
 
 func liveStreams(all samples) *table {
-	t := &table{title: "Live streams", head: "Messages | Engine | Rows per CPU-second | Against Flink | Against Flink, tuned | Peak MB"}
+	t := &table{title: "Live streams", head: "Messages | Engine | Rows per CPU-second | Against Flink, defaults | Against Flink | Against Flink, tuned | Peak MB"}
 	for _, name := range all.workloads() {
 		for _, engine := range liveEngines {
 			if s := all.of(name, engine); len(s) > 0 {
 				against := func(peer string) string { return cell("%.1fx", s.efficiency()/all.of(name, peer).efficiency()) }
-				t.add(name, engine, rate(s.efficiency()), against(flink), against(tunedFlink), cell("%.0f", s.median(memoryMB)))
+				t.add(name, engine, rate(s.efficiency()), against(defaultFlink), against(flink), against(tunedFlink), cell("%.0f", s.median(memoryMB)))
 			}
 		}
 	}

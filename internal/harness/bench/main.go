@@ -33,7 +33,7 @@ type part struct {
 
 var parts = []part{
 	{"alone", (*bench).alone, []testenv.Need{testenv.KafkaJars}},
-	{"live", (*bench).live, []testenv.Need{testenv.KafkaJars, testenv.Hive23, testenv.FlinkHiveJars}},
+	{"live", (*bench).live, []testenv.Need{testenv.KafkaJars, testenv.Hive23, testenv.FlinkHiveJars, hiveWriterJars}},
 	{"far", (*bench).far, []testenv.Need{testenv.KafkaJars, testenv.Hive23, testenv.FlinkHiveJars}},
 	{"checkpoint", (*bench).checkpoints, nil},
 	{"loaders", (*bench).loaders, []testenv.Need{testenv.KafkaJars, testenv.PyReaders, chdb}},

@@ -23,14 +23,21 @@ var sparkJars = testenv.Jars{Name: "spark-kafka", Artifacts: []string{
 	"org.apache.spark:spark-sql_2.12:3.5.5", "org.apache.spark:spark-sql-kafka-0-10_2.12:3.5.5",
 }}
 
+// hiveWriterJars is what Hive's Parquet writer, which is Flink's default, needs for timestamps.
+var hiveWriterJars = testenv.Jars{Name: "hive-writer", Lone: []string{"org.jodd:jodd-core:3.5.2"}}
+
 // jvm has the optimising compiler, and the collector that costs the least CPU.
-func (b *bench) jvm() testenv.JVM {
-	return testenv.JVM{Optimize: true, Flags: append(strings.Fields(b.jvmFlags), "-Djava.io.tmpdir="+b.t.TempDir())}
+func (b *bench) jvm() testenv.JVM { return b.jvmWith(b.jvmFlags) }
+
+func (b *bench) jvmWith(flags string) testenv.JVM {
+	return testenv.JVM{Optimize: true, Flags: append(strings.Fields(flags), "-Djava.io.tmpdir="+b.t.TempDir())}
 }
 
-func (b *bench) startFlink() *engine {
+func (b *bench) startFlink() *engine { return b.startFlinkOn(b.jvm()) }
+
+func (b *bench) startFlinkOn(jvm testenv.JVM) *engine {
 	interval := fmt.Sprint(job.Interval.Milliseconds(), "ms")
-	return b.start(testenv.FlinkHiveJars.SourceOn(b.t, b.jvm(), flinkSource, b.metastore().ConfDir, interval), 2)
+	return b.start(testenv.FlinkHiveJars.SourceOn(b.t, jvm, flinkSource, b.metastore().ConfDir, interval), 2)
 }
 
 func (b *bench) startSpark() *engine {

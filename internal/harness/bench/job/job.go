@@ -52,6 +52,7 @@ type Spec struct {
 	Broker, Topic string
 	Group         string
 	Fetching      string // further options of Flink's connector
+	Untuned       bool   // Flink sets nothing for speed
 	Messages      string // json, csv or avro
 	Columns       string // of the messages, as Hive spells them
 	DeadLetters   bool

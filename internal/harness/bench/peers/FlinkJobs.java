@@ -44,11 +44,13 @@ public class FlinkJobs {
         settings.setString("rest.address", "localhost");
         settings.setString("rest.port", String.valueOf(cluster.getRestAddress().get().getPort()));
         settings.setString("parallelism.default", job.get("Cores").asText());
-        settings.setString("pipeline.object-reuse", "true");
         settings.setString("execution.checkpointing.interval", interval);
         settings.setString("restart-strategy.type", "none");
-        // Flink's own writers, which are faster than the default, Hive's.
-        settings.setString("table.exec.hive.fallback-mapred-writer", "false");
+        if (!job.get("Untuned").asBoolean()) {
+            settings.setString("pipeline.object-reuse", "true");
+            // Flink's own writers, which are faster than the default, Hive's.
+            settings.setString("table.exec.hive.fallback-mapred-writer", "false");
+        }
         TableEnvironment tables = TableEnvironment.create(settings);
         tables.registerCatalog("hive", hive);
         tables.useCatalog("hive");
