@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/hivepipe/hivepipe/internal/panics"
 	"github.com/hivepipe/hivepipe/source"
 )
 
@@ -21,22 +22,19 @@ type result struct {
 	err   error
 }
 
-func startReading(ctx context.Context, branches int, read func(context.Context, int) (source.Batch, error)) *readAhead {
+type readFunc func(ctx context.Context, branch int) (source.Batch, error)
+
+func startReading(ctx context.Context, branches int, read readFunc) *readAhead {
 	ctx, cancel := context.WithCancel(ctx)
 	a := &readAhead{results: make(chan result), cancel: cancel}
 	var reading sync.WaitGroup
 	for i := range branches {
 		reading.Go(func() {
-			for ctx.Err() == nil {
-				batch, err := read(ctx, i)
-				if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
-					return
-				}
-				a.results <- result{batch, err}
+			panics.Guard(func() error { return a.readBranch(ctx, i, read) }, func(err error) {
 				if err != nil {
-					return
+					a.results <- result{err: err}
 				}
-			}
+			})
 		})
 	}
 	go func() {
@@ -44,6 +42,19 @@ func startReading(ctx context.Context, branches int, read func(context.Context, 
 		close(a.results)
 	}()
 	return a
+}
+
+func (a *readAhead) readBranch(ctx context.Context, branch int, read readFunc) error {
+	for ctx.Err() == nil {
+		batch, err := read(ctx, branch)
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+			return nil
+		} else if err != nil {
+			return err
+		}
+		a.results <- result{batch: batch}
+	}
+	return nil
 }
 
 func (a *readAhead) next(ctx context.Context) (source.Batch, error) {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/hivepipe/hivepipe/catalog"
+	"github.com/hivepipe/hivepipe/internal/panics"
 	"github.com/hivepipe/hivepipe/internal/parallel"
 	"github.com/hivepipe/hivepipe/source"
 )
@@ -58,7 +60,11 @@ func (s Source) Open(ctx context.Context, opts source.Options) (source.Reader, e
 		r.mode = source.OneShot
 	}
 	r.layout = newLayout(schemas, opts.Allocator)
-	opts.Declare(source.Capabilities{CatchUp: r.CatchUp, Acknowledge: r.Acknowledge, Replay: r.Replay, Zone: zone})
+	can := source.Capabilities{Acknowledge: r.Acknowledge, Replay: r.Replay, Zone: zone}
+	if slices.ContainsFunc(r.can, func(branch source.Capabilities) bool { return branch.CatchUp != nil }) {
+		can.CatchUp = r.CatchUp
+	}
+	opts.Declare(can)
 	return r, nil
 }
 
@@ -186,12 +192,18 @@ func (r *reader) readBranch(ctx context.Context, i int) (source.Batch, error) {
 func (r *reader) CatchUp(ctx context.Context) map[string]int64 {
 	found := make([]map[string]int64, len(r.can))
 	// Side by side, or a slow server would use up the time of the other branches.
-	parallel.Each(len(r.can), len(r.can), func(i int) error {
+	errs := parallel.Each(len(r.can), len(r.can), func(i int) (err error) {
 		if catchUp := r.can[i].CatchUp; catchUp != nil {
-			found[i] = catchUp(ctx)
+			panics.Guard(func() error {
+				found[i] = catchUp(ctx)
+				return nil
+			}, func(result error) { err = result })
 		}
-		return nil
+		return err
 	})
+	if err := errors.Join(errs...); err != nil {
+		panic(err) // again, on the caller's goroutine, where it ends only the job
+	}
 	offsets := map[string]int64{}
 	for i := range found {
 		for id, offset := range found[i] {
