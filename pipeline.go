@@ -152,7 +152,7 @@ func (p *Pipeline) CheckpointEvery(interval time.Duration) *Pipeline {
 	return p
 }
 
-// Parallelism sets how many goroutines decode and encode. The default is
+// Parallelism sets the most goroutines that decode and encode. The default is
 // GOMAXPROCS, up to 16.
 func (p *Pipeline) Parallelism(n int) *Pipeline { p.config.Parallelism = n; return p }
 

@@ -26,6 +26,7 @@ type attempt struct {
 	abandon context.CancelFunc
 	tracker source.Tracker
 	passed  passed
+	load    load
 
 	ended   atomic.Bool // the source has
 	restart bool        // the next checkpoint is the last

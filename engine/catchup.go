@@ -26,8 +26,8 @@ func (a *attempt) catchUp(reading context.Context) {
 		return nil
 	}, a.fail)
 	for _, s := range a.splits {
-		if goal, known := goals[s.ID]; known {
-			a.passed.await(ctx, s, goal)
+		if offset, known := goals[s.ID]; known {
+			a.passed.await(ctx, s, offset)
 		}
 	}
 }
@@ -36,7 +36,14 @@ func (a *attempt) catchUp(reading context.Context) {
 type passed struct {
 	mu      sync.Mutex
 	offsets map[string]int64
-	moved   chan struct{} // closed by the next batch, if someone waits
+	goals   map[*goal]bool
+}
+
+// goal is an offset that someone waits for a split to reach. It spares waking a thread for every batch.
+type goal struct {
+	split   string
+	offset  int64
+	reached chan struct{}
 }
 
 func (p *passed) note(b source.Batch) {
@@ -46,31 +53,43 @@ func (p *passed) note(b source.Batch) {
 		p.offsets = map[string]int64{}
 	}
 	p.offsets[b.Split] = max(p.offsets[b.Split], b.Next.Offset)
-	if p.moved != nil {
-		close(p.moved)
-		p.moved = nil
+	for g := range p.goals {
+		if g.split == b.Split && g.offset <= b.Next.Offset {
+			close(g.reached)
+			delete(p.goals, g)
+		}
 	}
 }
 
 // await waits until a split has come to an offset, or ctx is done.
-func (p *passed) await(ctx context.Context, s source.Split, goal int64) {
-	for ctx.Err() == nil {
-		p.mu.Lock()
-		offset, read := p.offsets[s.ID]
-		if !read {
-			offset = s.Position.Offset
-		}
-		if p.moved == nil {
-			p.moved = make(chan struct{})
-		}
-		moved := p.moved
-		p.mu.Unlock()
-		if offset >= goal {
-			return
-		}
-		select {
-		case <-moved:
-		case <-ctx.Done():
-		}
+func (p *passed) await(ctx context.Context, s source.Split, offset int64) {
+	g := &goal{s.ID, offset, make(chan struct{})}
+	if !p.set(g, s.Position.Offset) {
+		return
 	}
+	select {
+	case <-g.reached:
+	case <-ctx.Done():
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.goals, g)
+	}
+}
+
+// set adds a goal for a split that began at start, or reports false if it has been reached.
+func (p *passed) set(g *goal, start int64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	offset, read := p.offsets[g.split]
+	if !read {
+		offset = start
+	}
+	if offset >= g.offset {
+		return false
+	}
+	if p.goals == nil {
+		p.goals = map[*goal]bool{}
+	}
+	p.goals[g] = true
+	return true
 }

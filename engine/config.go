@@ -46,8 +46,8 @@ type Config struct {
 
 	// Interval is the time between checkpoints.
 	Interval time.Duration
-	// Parallelism is how many goroutines [Run] decodes and encodes on. The
-	// default is GOMAXPROCS, up to 16.
+	// Parallelism is the most goroutines that [Run] decodes and encodes on.
+	// The default is GOMAXPROCS, up to 16.
 	Parallelism int
 	// DeadLetters sets a bad record aside and goes on.
 	DeadLetters bool

@@ -198,6 +198,7 @@ func (c *Core) Process(ctx context.Context) (more bool, err error) {
 	}
 	ctx, endTurn := c.Sink.Budget.Workers.Offer(ctx)
 	defer endTurn()
+	asked := time.Now()
 	b, readErr := a.reader.Read(ctx)
 	switch {
 	case readErr == io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection
@@ -209,7 +210,9 @@ func (c *Core) Process(ctx context.Context) (more bool, err error) {
 		return false, readErr
 	}
 	budget.Work(ctx) // unless the source has
+	read := time.Now()
 	err = a.admit(b)
+	a.load.add(read.Sub(asked), time.Since(read))
 	a.passed.note(b)
 	return err == nil && !c.out.full() && !b.Urgent && !a.caughtUp(), err
 }

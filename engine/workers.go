@@ -17,9 +17,14 @@ func (c *Core) process(reading context.Context, pause context.CancelFunc) {
 		return
 	}
 	w := &workers{core: c, reading: reading, pause: pause}
+	load := &c.attempt.load
+	// The reads of other sources may be slow calls, which gain from being made side by side.
+	if c.traits.periodic && c.attempt.can.CatchUp != nil {
+		load.startRound(c.Interval, c.Parallelism)
+	}
 	first := c.Parallelism
-	if c.Sink.Budget.Workers != nil {
-		first = 1 // of many jobs most are idle
+	if load.light() || c.Sink.Budget.Workers != nil { // of many jobs most are idle
+		first = 1
 	}
 	w.mu.Lock()
 	for range first {
@@ -65,16 +70,24 @@ func (w *workers) add() {
 
 // resize is called by a worker between two batches, and reports whether it is still needed.
 //
+// A job that began with one gets the others once it has much to do.
+//
 // A job that shares its workers gets another while turns are free, and keeps only
 // one while others wait. So busy jobs get equal shares whatever their
 // parallelism, and each fills one row group at a time from its share of memory.
 func (w *workers) resize() (needed bool) {
-	shared := w.core.Sink.Budget.Workers
-	if shared == nil {
+	if w.core.attempt.load.light() {
 		return true
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	shared := w.core.Sink.Budget.Workers
+	if shared == nil {
+		for w.count < w.core.Parallelism {
+			w.add()
+		}
+		return true
+	}
 	switch spare := shared.Spare(); {
 	case spare <= 0 && w.count > 1:
 		w.count--
