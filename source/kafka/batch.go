@@ -155,7 +155,7 @@ type scanned struct {
 	batches    []byte  // whole, and each with an offset in the range asked for
 	aborted    []int64 // the base offsets of those in aborted transactions
 	last       batch   // of them, or nil
-	messages   int     // in them
+	pieces     []piece // that they make, in order
 	compressed bool    // some of them are
 	next       int64
 	cutShort   int // the size of a last batch that did not fit
@@ -163,7 +163,19 @@ type scanned struct {
 
 // segment returns the batches, which lie in a response, as one for a queue.
 func (s scanned) segment(response *buffer) *segment {
-	return &segment{buffer: response, batches: s.batches, aborted: s.aborted, messages: s.messages, last: s.last, compressed: s.compressed}
+	return &segment{buffer: response, batches: s.batches, aborted: s.aborted, pieces: s.pieces, compressed: s.compressed}
+}
+
+// add notes a batch, which begins a piece if the last is as large as a chunk.
+func (s *scanned) add(b batch, most chunkSize) {
+	if n := len(s.pieces); n == 0 || !most.hasRoom(s.pieces[n-1].size, s.pieces[n-1].messages) {
+		s.pieces = append(s.pieces, piece{})
+	}
+	p := &s.pieces[len(s.pieces)-1]
+	p.size += len(b)
+	p.messages += max(b.count(), 0)
+	p.last, s.last = b, b
+	s.compressed = s.compressed || b.codec() != uncompressed
 }
 
 // scan finds the batches with offsets from from up to stop. It reads headers
@@ -171,7 +183,7 @@ func (s scanned) segment(response *buffer) *segment {
 //
 // A broker sends aborted data even to one who asks for committed data, with a
 // list of where each aborted transaction began. Each lasts until its marker.
-func scan(data []byte, from, stop int64, aborts []kmsg.FetchResponseTopicPartitionAbortedTransaction, limit int64) (scanned, error) {
+func (r *reader) scan(data []byte, from, stop int64, aborts []kmsg.FetchResponseTopicPartitionAbortedTransaction) (scanned, error) {
 	slices.SortFunc(aborts, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
 		return cmp.Compare(a.FirstOffset, b.FirstOffset)
 	})
@@ -179,7 +191,7 @@ func scan(data []byte, from, stop int64, aborts []kmsg.FetchResponseTopicPartiti
 	s := scanned{next: from}
 	begin, end := 0, 0
 	for s.next < stop {
-		size, err := measure(data[end:], limit)
+		size, err := measure(data[end:], r.src.MaxBatchBytes)
 		if err != nil {
 			return s, badBatch(s.next, err)
 		}
@@ -201,8 +213,8 @@ func scan(data []byte, from, stop int64, aborts []kmsg.FetchResponseTopicPartiti
 		}
 		switch {
 		case last >= s.next:
-			s.next, s.last, s.compressed = min(last+1, stop), b, s.compressed || b.codec() != uncompressed
-			s.messages += max(b.count(), 0)
+			s.next = min(last+1, stop)
+			s.add(b, r.chunk)
 		case begin == end:
 			begin += size
 		default:

@@ -143,7 +143,7 @@ func (f *fetcher) compareSums(ctx context.Context, cursors []*cursor, limit int)
 		} else if err != nil {
 			return nil, fmt.Errorf("%v: %w", c.partitionID, err)
 		}
-		found, err := scan(a.RecordBatches, c.offset-1, c.offset, nil, f.src.MaxBatchBytes)
+		found, err := f.scan(a.RecordBatches, c.offset-1, c.offset, nil)
 		if err == nil && found.last == nil {
 			left = append(left, c)
 			continue

@@ -93,7 +93,9 @@ func (f *fetcher) round(ctx context.Context) (haul, error) {
 		return gotNothing, err
 	}
 	got, err := f.distribute(ctx, answers, response)
-	if len(response.bytes) > size/2 {
+	// A collection that has reached the end of every partition is over, however much it brought.
+	collected := f.gathering != nil && f.lagging == 0
+	if len(response.bytes) > size/2 && !collected {
 		got = gotPart
 	}
 	return got, err
@@ -258,7 +260,7 @@ func (f *fetcher) fetch(ctx context.Context, req *kmsg.FetchRequest, wants []wan
 // accept queues the whole batches of a partition's response.
 func (f *fetcher) accept(a fetched, response *buffer) error {
 	c := a.cursor
-	found, err := scan(a.RecordBatches, c.offset, c.stop, a.AbortedTransactions, f.src.MaxBatchBytes)
+	found, err := f.scan(a.RecordBatches, c.offset, c.stop, a.AbortedTransactions)
 	if err != nil {
 		return err
 	}

@@ -2,12 +2,17 @@ package kafka
 
 import (
 	"context"
+	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/hivepipe/hivepipe"
 	. "github.com/hivepipe/hivepipe/internal/harness/tabletest"
 	"github.com/hivepipe/hivepipe/source"
+	"github.com/hivepipe/hivepipe/source/kafka/kafkatest"
 )
 
 // paused returns a reader whose one fetcher has read a message, and pauses.
@@ -54,6 +59,30 @@ func TestPausesShortenAfterACheckpointHasGivenUp(t *testing.T) {
 	for elapsed, want := range map[time.Duration]time.Duration{time.Minute: time.Second, 5 * time.Minute: 3 * time.Second, time.Hour: maxPause} {
 		Equal(t, "the longest pause after "+elapsed.String(), pausesFor(time.Hour).sinceMiss(elapsed).longest, want)
 	}
+}
+
+func TestWhatHasGatheredComesInOneFetch(t *testing.T) {
+	r := newRig(t, 1)
+	reader := paused(t, r, pauses{time.Hour, time.Hour})
+	// They take over half of the read-ahead, and many chunks.
+	const count = 10_000
+	messages := make([]kafkatest.Message, count)
+	for i := range messages {
+		messages[i].Value = fmt.Appendf(nil, `{"id":%d,"pad":"%01000d"}`, 1+i, 0)
+	}
+	OK(t, r.Produce(t.Context(), r.topic, messages...))
+	var fetches atomic.Int32
+	r.fake.ControlKey(int16(kmsg.Fetch), func(kmsg.Request) (kmsg.Response, error, bool) {
+		fetches.Add(1)
+		return nil, nil, false
+	})
+
+	goals := reader.CatchUp(t.Context())
+	got := read(t, reader, count).has(t, ids(1, 1+count)...)
+	for split, next := range got.next {
+		Equal(t, "the offset that a checkpoint waits for", goals[split], next.Offset)
+	}
+	Equal(t, "the fetches", fetches.Load(), 1)
 }
 
 // panicky is a source whose CatchUp panics.

@@ -30,7 +30,7 @@ type Sharing struct {
 	// RebalanceTimeout is how long the others wait for a live instance to
 	// commit and join again. Zero means 2 min.
 	RebalanceTimeout time.Duration
-	// Heartbeat is the time between signs of life. Zero means a fifth of
+	// Heartbeat is the time between signs of life. Zero means a third of
 	// SessionTimeout, and at most 3 s.
 	Heartbeat time.Duration
 }
@@ -144,15 +144,19 @@ func askGroup[R kmsg.Response](ctx context.Context, m *member, timeout time.Dura
 	defer watch.Wait()
 	defer cancel()
 	// A rebalance may rightly take minutes, but not at a coordinator that has been replaced.
-	watch.Go(func() {
-		every(ctx, m.src.Timeout/6, func() bool {
-			if address, err := m.cluster.coordinator(ctx, m.Group); err == nil && address != m.coordinator {
-				cancel()
-			}
-			return true
-		})
-	})
+	if interval := m.src.Timeout / 6; timeout > interval {
+		watch.Go(func() { m.watchCoordinator(ctx, interval, cancel) })
+	}
 	return call[R](ctx, m.cluster.client, m.coordinator, req)
+}
+
+func (m *member) watchCoordinator(ctx context.Context, interval time.Duration, replaced func()) {
+	every(ctx, interval, func() bool {
+		if address, err := m.cluster.coordinator(ctx, m.Group); err == nil && address != m.coordinator {
+			replaced()
+		}
+		return true
+	})
 }
 
 // rebalance takes part in one deal, and returns this member's partitions.

@@ -77,10 +77,9 @@ func (f *fetcher) awaitRoom(ctx context.Context) (int, error) {
 			size = max(size, min(budget, crowdedBytes))
 		case shared && (f.quiet > 0 || f.roundTrip == 0):
 			size = min(size, probeBytes) // many may find a backlog at once
-		}
-		if f.gathering != nil {
-			// Two responses, with room for rounding. More would only go cold while they wait.
-			budget = min(budget, size*5/2)
+		case !shared && f.gathering != nil:
+			// Each response wakes several threads, so what has gathered comes in as few as will fit.
+			size = max(size, min(f.share, budget, maxFetchBytes))
 		}
 		held := f.held[f.address]
 		return (held == 0 || held+size <= budget) && f.heldAll.Held() < all

@@ -25,6 +25,9 @@ func TestReadAheadFollowsTheTraffic(t *testing.T) {
 	kib := func() int { return Must(f.awaitRoom(t.Context()))(t) >> 10 }
 	f.answeredIn(50 * time.Millisecond)
 	Equal(t, "a fetch that has caught up", kib(), 341)
+	f.gathering = new(gathering)
+	Equal(t, "one that collects what has gathered", kib(), 1365)
+	f.gathering = nil
 	f.setBehind(true)
 	Equal(t, "a fetch from far behind", kib(), 6553)
 	(&fetcher{session: f.session}).setBehind(true)

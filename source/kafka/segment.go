@@ -11,9 +11,7 @@ type segment struct {
 	buffer  *buffer
 	batches []byte
 	aborted []int64 // the base offsets of void batches, in order
-	// Its count of messages and its last batch. Splitting or decompressing it sets last to nil, and then neither is known.
-	messages int
-	last     batch
+	pieces  []piece // none once it has been decompressed, or split within one
 	// It holds the offsets from from up to next. Its batches may have more.
 	from, next int64
 	state      state
@@ -27,6 +25,13 @@ type segment struct {
 	inflating  bool // a caller of Read is decompressing them
 	inflated   bool // they were, and their checksums were checked then
 	needs      int  // decompressed bytes that its first batch is known to exceed
+}
+
+// piece is whole batches that come to a chunk, as they were found when they came.
+// A live stream has many small ones, and to read each header again would be a cache miss.
+type piece struct {
+	size, messages int
+	last           batch
 }
 
 func (seg *segment) covers(offset int64) bool { return offset >= seg.from && offset < seg.next }
@@ -55,8 +60,13 @@ func (seg *segment) atEnd(at cut) bool { return at.size == len(seg.batches) && a
 // split returns what lies before a cut, which is not at the end, and keeps the
 // rest. Both use the buffer.
 func (seg *segment) split(at cut) *segment {
-	seg.last = nil // neither part has them all
 	first := *seg
+	first.pieces = nil
+	if len(seg.pieces) > 0 && at.size == seg.pieces[0].size && at.inside == 0 {
+		seg.pieces = seg.pieces[1:]
+	} else {
+		seg.pieces = nil
+	}
 	first.batches, first.next, first.end = seg.batches[:at.size], min(at.next, seg.next), at.inside
 	seg.from, seg.skip, seg.needs = first.next, at.inside, 0
 	if at.inside == 0 {
@@ -114,10 +124,12 @@ func (seg *segment) cutCompressed(most chunkSize, expansion int) (at cut) {
 // compressed. Its weight stays under limit, unless one message is heavier.
 // A row takes rowWidth bytes, and what its message holds.
 func (seg *segment) cutChunk(most chunkSize, limit, rowWidth int) (at cut) {
-	// A live stream has many small batches, and each header that is read is a cache miss.
-	size, weight := len(seg.batches), len(seg.batches)+seg.messages*rowWidth
-	if seg.last != nil && size <= most.bytes && seg.messages <= most.messages && weight <= limit {
-		return cut{size: size, next: seg.last.lastOffset() + 1, last: seg.last, bytes: size, weight: weight}
+	if len(seg.pieces) > 0 {
+		p := seg.pieces[0]
+		weight := p.size + p.messages*rowWidth
+		if weight <= limit {
+			return cut{size: p.size, next: p.last.lastOffset() + 1, last: p.last, bytes: p.size, weight: weight}
+		}
 	}
 	for messages := 0; at.size < len(seg.batches) && most.hasRoom(at.bytes, messages); {
 		b := firstBatch(seg.batches[at.size:])

@@ -191,7 +191,7 @@ func (s Source) withDefaults() Source {
 	s.MaxBatchBytes = cmp.Or(s.MaxBatchBytes, 128<<20)
 	s.Sharing.SessionTimeout = cmp.Or(s.Sharing.SessionTimeout, 10*time.Second)
 	s.Sharing.RebalanceTimeout = cmp.Or(s.Sharing.RebalanceTimeout, 2*time.Minute)
-	s.Sharing.Heartbeat = cmp.Or(s.Sharing.Heartbeat, min(s.Sharing.SessionTimeout/5, 3*time.Second))
+	s.Sharing.Heartbeat = cmp.Or(s.Sharing.Heartbeat, min(s.Sharing.SessionTimeout/3, 3*time.Second))
 	return s
 }
 

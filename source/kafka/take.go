@@ -264,7 +264,7 @@ func (s *session) inflate(t task) {
 	s.standby.queued -= int64(done.at.size)
 	s.releaseLocked(seg.buffer)
 	seg.buffer, seg.batches, seg.compressed, seg.inflated = into, done.batches, false, true
-	seg.last = nil
+	seg.pieces = nil
 }
 
 // splitQueued makes what lies before a cut a segment of its own in the queue, and returns it.

@@ -67,7 +67,7 @@ func queued(src Source, callers int, log []byte, from, stop int64) (*session, er
 	if r.plan, err = newPlan(r.src, source.Options{}); err != nil {
 		return nil, err
 	}
-	found, err := scan(log, from, stop, nil, r.src.MaxBatchBytes)
+	found, err := r.scan(log, from, stop, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,8 @@ func TestAbortedTransactionEndsAtItsMarker(t *testing.T) {
 		of(7, transactionalBit, encodeBatch(t, uncompressed, 0, 1)), of(8, transactionalBit, encodeBatch(t, uncompressed, 1, 1)),
 		of(7, transactionalBit|controlBit, marker.AppendTo(nil)), of(7, transactionalBit, encodeBatch(t, uncompressed, 3, 1)),
 	)
-	found := Must(scan(log, 0, 4, []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7}}, 1<<20))(t)
+	r := &reader{src: Source{MaxBatchBytes: 1 << 20}, chunk: usualChunk}
+	found := Must(r.scan(log, 0, 4, []kmsg.FetchResponseTopicPartitionAbortedTransaction{{ProducerID: 7}}))(t)
 	Equal(t, "the void batches", fmt.Sprint(found.aborted), "[0]")
 }
 
