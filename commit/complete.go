@@ -20,6 +20,8 @@ type Report struct {
 	Dropped []DroppedPartition
 	// NewSplits is set if the source has splits that nobody has claimed.
 	NewSplits bool
+	// Unread is set if records wait in a split whose reader has given it up, and which nobody has taken over.
+	Unread bool
 	// Stuck says what holds markers back until a person acts, if anything does.
 	Stuck string
 	// Rewritten says what was merged in a [Versioned] table.
@@ -120,6 +122,7 @@ func (w *Writer) complete(ctx context.Context, reader source.Reader, ended, shar
 		return report, worse(failure, err)
 	}
 	report.NewSplits = head.Unknown(survey)
+	report.Unread = head.Unread(survey)
 	report.Stuck = cmp.Or(explainAbandoned(head, survey), explainRefused(head))
 	if ended {
 		failure = cmp.Or(failure, w.ownRefusal(head))

@@ -60,6 +60,10 @@ func (c *Core) newAttempt() *attempt {
 	f := c.out.source()
 	a := &attempt{flow: f, out: c.out, filled: map[int]bool{}, rereading: c.rereading}
 	c.rereading = 0
+	// The reads of other sources may be slow calls, which gain from being made side by side.
+	if c.traits.periodic && f.can.CatchUp != nil {
+		a.load.allowed = allowance(c.Interval)
+	}
 	a.work, a.abandon = context.WithCancel(c.work)
 	a.tracker.Zone, a.tracker.EventTime = f.eventZone(), f.EventTime
 	if f.timeAt >= 0 {

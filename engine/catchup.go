@@ -12,13 +12,15 @@ import (
 // maxCatchUp keeps a slow server from delaying a checkpoint for long.
 const maxCatchUp = time.Second
 
+func catchUpLimit(interval time.Duration) time.Duration { return min(interval/10, maxCatchUp) }
+
 // catchUp waits while the workers process the records that the source has let
 // gather, so that the checkpoint which is due has them.
 func (a *attempt) catchUp(reading context.Context) {
 	if a.can.CatchUp == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(reading, min(a.Interval/10, maxCatchUp))
+	ctx, cancel := context.WithTimeout(reading, catchUpLimit(a.Interval))
 	defer cancel()
 	var goals map[string]int64
 	panics.Guard(func() error {

@@ -210,9 +210,8 @@ func (c *Core) Process(ctx context.Context) (more bool, err error) {
 		return false, readErr
 	}
 	budget.Work(ctx) // unless the source has
-	read := time.Now()
+	defer a.load.begin(time.Since(asked))()
 	err = a.admit(b)
-	a.load.add(read.Sub(asked), time.Since(read))
 	a.passed.note(b)
 	return err == nil && !c.out.full() && !b.Urgent && !a.caughtUp(), err
 }
@@ -256,6 +255,8 @@ type Checkpoint struct {
 	ended, last bool
 	// routine is set if it came by the clock, so that nobody is waiting to see its rows.
 	routine bool
+	// partial is set if the group has yet to deal out the splits of an instance that left, so that a Flush must wait.
+	partial bool
 }
 
 // empty reports whether it is the one with which an attempt begins.

@@ -6,37 +6,46 @@ import (
 )
 
 const (
-	// One worker is enough while it works for less than this part of the checkpoint interval.
-	lightShare = 50
-	// Nobody knows how much of a read was waiting, so each counts for this part of that at most.
+	// A read that takes this long was waiting for records, so the job has had a rest.
+	restingRead = time.Second
+	// Of a shorter one nobody knows how much was work. It counts for this part of the allowance at most.
 	readShare = 10
 )
+
+// allowance returns how long one worker may work alone after a rest. It leaves
+// the others most of the time for which a checkpoint waits.
+func allowance(interval time.Duration) time.Duration { return catchUpLimit(interval) / 5 }
 
 // load tells whether one worker is enough, as it usually is for a stream that
 // has caught up. More would only wake each other, and each fill a row group of
 // its own, with the same values in its dictionaries.
 type load struct {
-	worked atomic.Int64 // nanoseconds, in this round
-	// The rest changes only between rounds, while no worker runs.
-	limit       time.Duration // of worked; zero before the first round
-	longestRead time.Duration
-	alone       bool // the round began with one worker
+	// allowed is zero for a job that always has all its workers.
+	allowed time.Duration
+	left    atomic.Int64 // of that, in nanoseconds
+	// overdue, if it is not nil, is to fire when the allowance runs out within a batch.
+	// It is replaced only while no worker runs.
+	overdue *time.Timer
 }
 
-// startRound begins the time between two checkpoints, for a job that may have so many workers.
-func (l *load) startRound(interval time.Duration, workers int) {
-	l.alone = time.Duration(l.worked.Swap(0)) < l.limit
-	l.limit = interval / lightShare
-	l.longestRead = l.limit / readShare
-	if !l.alone {
-		l.longestRead /= time.Duration(workers) // they all wait for the same records
+func (l *load) light() bool { return l.left.Load() > 0 }
+
+// begin counts the read of a batch. Its result is called when the batch has been processed.
+func (l *load) begin(read time.Duration) (end func()) {
+	if read >= restingRead {
+		l.left.Store(int64(l.allowed))
+	} else {
+		l.left.Add(-int64(min(read, l.allowed/readShare)))
+	}
+	began := time.Now()
+	watched := l.overdue != nil && l.light()
+	if watched {
+		l.overdue.Reset(time.Duration(l.left.Load()))
+	}
+	return func() {
+		if watched {
+			l.overdue.Stop()
+		}
+		l.left.Add(-int64(time.Since(began)))
 	}
 }
-
-// add counts a batch, by how long it took to read and then to process.
-func (l *load) add(read, processed time.Duration) {
-	l.worked.Add(int64(min(read, l.longestRead) + processed))
-}
-
-// light reports whether this round so far, and the one before, have had little to do.
-func (l *load) light() bool { return l.alone && time.Duration(l.worked.Load()) < l.limit }

@@ -5,36 +5,28 @@ import (
 	"time"
 )
 
-func TestOneWorkerIsEnoughOnlyWhileThereIsLittleToDo(t *testing.T) {
-	const interval, workers = 10 * time.Second, 16
-	var l load
+func TestLoadIsLightFromARestUntilTheAllowanceIsSpent(t *testing.T) {
+	l := load{allowed: time.Hour}
 	expect := func(when string, want bool) {
 		t.Helper()
 		if l.light() != want {
 			t.Errorf("%s, light is %v", when, !want)
 		}
 	}
-	batches := func(n int, read, processed time.Duration) {
-		for range n {
-			l.add(read, processed)
+	reads := func(count int, took time.Duration) {
+		for range count {
+			l.begin(took)()
 		}
 	}
 
-	l.startRound(interval, workers)
-	expect("before anything is known", false)
-	batches(workers, interval, time.Millisecond)
-	l.startRound(interval, workers)
-	expect("after every worker has waited for one small batch", true)
-
-	batches(1, interval, time.Millisecond)
-	expect("after a long wait", true)
-	batches(1, 0, time.Second)
-	expect("after a slow step", false)
-	l.startRound(interval, workers)
-	expect("in the round after that", false)
-
-	l.startRound(interval, workers)
-	expect("after an idle round", true)
-	batches(1000, time.Millisecond, 0)
+	reads(1, time.Millisecond)
+	expect("before any rest", false)
+	reads(1, restingRead)
+	expect("after a rest", true)
+	reads(100, restingRead/2)
+	expect("after a little work", true)
+	reads(10_000, restingRead/2)
 	expect("with a backlog that costs only its decoding", false)
+	reads(1, restingRead)
+	expect("after the next rest", true)
 }

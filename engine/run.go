@@ -224,7 +224,7 @@ func (c *Core) runRound(ctx, committing context.Context, r *round, ticks <-chan 
 	running.Go(func() {
 		defer pause()
 		panics.Guard(func() error { return c.commit(committing, r.sealed) }, func(err error) { commitErr = err })
-		r.answer(commitErr == nil && !c.attempt.restart)
+		r.answer(commitErr == nil && !c.attempt.restart && !r.sealed.partial)
 		if commitErr != nil || c.attempt.restart {
 			return
 		}

@@ -102,6 +102,7 @@ func (s *stream) commit(ctx context.Context, c *Checkpoint) (restart bool, _ err
 	}
 	report, err := complete(ctx, s.reader)
 	s.completed(ctx, report, err)
+	c.partial = s.share != nil && report.Unread
 	if err == nil && s.compactor != nil {
 		if err := s.compactor.Step(ctx); err != nil && ctx.Err() == nil {
 			s.logger.WarnContext(ctx, "could not merge a partition's files; its rows are safe", "error", err)

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/hivepipe/hivepipe/internal/panics"
 )
@@ -18,19 +19,17 @@ func (c *Core) process(reading context.Context, pause context.CancelFunc) {
 	}
 	w := &workers{core: c, reading: reading, pause: pause}
 	load := &c.attempt.load
-	// The reads of other sources may be slow calls, which gain from being made side by side.
-	if c.traits.periodic && c.attempt.can.CatchUp != nil {
-		load.startRound(c.Interval, c.Parallelism)
+	load.overdue = nil
+	switch {
+	case c.Sink.Budget.Workers != nil:
+		w.growTo(1) // of many jobs most are idle
+	case load.light():
+		load.overdue = time.AfterFunc(time.Hour, func() { w.growTo(c.Parallelism) })
+		load.overdue.Stop() // until a batch begins
+		w.growTo(1)
+	default:
+		w.growTo(c.Parallelism)
 	}
-	first := c.Parallelism
-	if load.light() || c.Sink.Budget.Workers != nil { // of many jobs most are idle
-		first = 1
-	}
-	w.mu.Lock()
-	for range first {
-		w.add()
-	}
-	w.mu.Unlock()
 	w.running.Wait()
 }
 
@@ -43,6 +42,16 @@ type workers struct {
 
 	mu    sync.Mutex
 	count int
+	over  bool // a worker has found the checkpoint due, so running may have been waited for
+}
+
+// growTo starts workers until there are so many, unless it is too late.
+func (w *workers) growTo(count int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for !w.over && w.count < count {
+		w.add()
+	}
 }
 
 // add starts a worker. The mutex is held.
@@ -60,6 +69,9 @@ func (w *workers) add() {
 			return nil
 		}, func(err error) {
 			a.fail(err)
+			w.mu.Lock()
+			w.over = w.over || needed
+			w.mu.Unlock()
 			// At the end of the source the others may still be taking its last batches.
 			if err != nil || needed && !a.ended.Load() {
 				w.pause()
@@ -70,29 +82,24 @@ func (w *workers) add() {
 
 // resize is called by a worker between two batches, and reports whether it is still needed.
 //
-// A job that began with one gets the others once it has much to do.
-//
-// A job that shares its workers gets another while turns are free, and keeps only
-// one while others wait. So busy jobs get equal shares whatever their
-// parallelism, and each fills one row group at a time from its share of memory.
+// No job gets more while its load is light. One that shares its workers gets another
+// while turns are free, and keeps only one while others wait. So busy jobs get equal shares
+// whatever their parallelism, and each fills one row group at a time from its share of memory.
 func (w *workers) resize() (needed bool) {
-	if w.core.attempt.load.light() {
+	shared, light := w.core.Sink.Budget.Workers, w.core.attempt.load.light()
+	if shared == nil {
+		if !light {
+			w.growTo(w.core.Parallelism)
+		}
 		return true
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	shared := w.core.Sink.Budget.Workers
-	if shared == nil {
-		for w.count < w.core.Parallelism {
-			w.add()
-		}
-		return true
-	}
 	switch spare := shared.Spare(); {
 	case spare <= 0 && w.count > 1:
 		w.count--
 		return false
-	case spare > 1 && w.count < w.core.Parallelism: // one of the turns is this worker's next
+	case spare > 1 && w.count < w.core.Parallelism && !light: // one of the turns is this worker's next
 		w.add()
 	}
 	return true

@@ -155,6 +155,14 @@ func (s *State) Unknown(v Survey) bool {
 	return false
 }
 
+// Unread reports whether the survey found records in a split that has lost its owner.
+func (s *State) Unread(v Survey) bool {
+	return slices.ContainsFunc(s.r.Splits, func(split Split) bool {
+		end, surveyed := v.End(split)
+		return surveyed && split.Owner == 0 && !split.Ended && end > split.Position.Offset
+	})
+}
+
 // Watermark returns the highest that the table's watermark has been.
 func (s *State) Watermark() time.Time { return s.r.Watermark }
 

@@ -79,7 +79,8 @@ func (f *fetcher) awaitRoom(ctx context.Context) (int, error) {
 			size = min(size, probeBytes) // many may find a backlog at once
 		case !shared && f.gathering != nil:
 			// Each response wakes several threads, so what has gathered comes in as few as will fit.
-			size = max(size, min(f.share, budget, maxFetchBytes))
+			room := min(f.share, budget, all-f.heldAll.Held())
+			size = max(size, min(room*4/5, maxFetchBytes)) // its buffer is rounded up by a quarter at most
 		}
 		held := f.held[f.address]
 		return (held == 0 || held+size <= budget) && f.heldAll.Held() < all

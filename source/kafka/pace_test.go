@@ -26,7 +26,11 @@ func TestReadAheadFollowsTheTraffic(t *testing.T) {
 	f.answeredIn(50 * time.Millisecond)
 	Equal(t, "a fetch that has caught up", kib(), 341)
 	f.gathering = new(gathering)
-	Equal(t, "one that collects what has gathered", kib(), 1365)
+	Equal(t, "one that collects what has gathered", kib(), 1092)
+	others := f.src.ReadAhead - 500<<10
+	f.heldAll.Add(others)
+	Equal(t, "such a one while other brokers' responses take the room", kib(), 400)
+	f.heldAll.Add(-others)
 	f.gathering = nil
 	f.setBehind(true)
 	Equal(t, "a fetch from far behind", kib(), 6553)

@@ -33,6 +33,11 @@ func (w watched) Open(ctx context.Context, opts source.Options) (source.Reader, 
 func follow(t *testing.T, s source.Source, interval time.Duration) (_ *hivepipe.Pipeline, _ Table, stop func()) {
 	table := New(t, Define("events", "id bigint", ""))
 	p := hivepipe.From(s).Into(table.Catalog, table.FullName()).CheckpointEvery(interval)
+	return p, table, inBackground(t, p)
+}
+
+// inBackground runs a pipeline until stop or the end of the test.
+func inBackground(t *testing.T, p *hivepipe.Pipeline) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- p.Run(ctx) }()
@@ -41,7 +46,7 @@ func follow(t *testing.T, s source.Source, interval time.Duration) (_ *hivepipe.
 		OK(t, <-ended)
 	})
 	t.Cleanup(stop)
-	return p, table, stop
+	return stop
 }
 
 func isGathering(r *reader) bool {
