@@ -15,9 +15,10 @@ func TestSlowBatchOfALightStreamHoldsUpNoOtherPartition(t *testing.T) {
 	r := newRig(t, 2)
 	table := New(t, Define("events", "id bigint", ""))
 	var entered atomic.Int32
-	both := make(chan struct{})
+	rested, both := make(chan struct{}), make(chan struct{})
 	awaitOther := func(_ context.Context, row struct{ ID int64 }) (bool, error) {
 		if row.ID == 0 {
+			close(rested)
 			return true, nil
 		}
 		if entered.Add(1) == 2 {
@@ -35,6 +36,7 @@ func TestSlowBatchOfALightStreamHoldsUpNoOtherPartition(t *testing.T) {
 	OK(t, p.Flush(t.Context()))
 	time.Sleep(1100 * time.Millisecond) // a rest, after which one worker is enough
 	r.send(0, 0, 1)
+	<-rested
 	OK(t, p.Flush(t.Context()))
 
 	r.send(0, 1, 2)
