@@ -93,9 +93,12 @@ func (f *fetcher) round(ctx context.Context) (haul, error) {
 		return gotNothing, err
 	}
 	got, err := f.distribute(ctx, answers, response)
+	if f.gathering != nil {
+		f.gathering.bytes += int64(len(response.bytes))
+	}
 	// A collection that has reached the end of every partition is over, however much it brought.
-	collected := f.gathering != nil && f.lagging == 0
-	if len(response.bytes) > size/2 && !collected {
+	over := f.gathering != nil && f.lagging == 0
+	if len(response.bytes) > size/2 && !over {
 		got = gotPart
 	}
 	return got, err

@@ -51,6 +51,7 @@ type gathering struct {
 	cutShort  context.CancelFunc
 	collected chan struct{}
 	resumed   time.Time
+	bytes     int64     // collected so far
 	asked     time.Time // when it was first cut short, under the session's lock
 }
 
@@ -126,7 +127,7 @@ func (f *fetcher) endGathering() {
 	defer f.lock.Unlock()
 	delete(f.gatherings, f.gathering)
 	close(f.gathering.collected)
-	f.gathering = nil
+	f.lastCollected, f.gathering = f.gathering.bytes, nil
 }
 
 // endPauses returns the gatherings that are worth waiting for. One that was cut

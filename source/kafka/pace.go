@@ -35,13 +35,14 @@ const (
 
 // pace is how much a fetcher asks for, and how often.
 type pace struct {
-	share     int64     // its part of the read-ahead, by the number of its partitions
-	behind    bool      // the last fetch left messages
-	began     time.Time // the last round
-	roundTrip time.Duration
-	pause     time.Duration
-	gathering *gathering // nil unless it pauses or collects
-	quiet     int        // fetches in a row that brought nothing
+	share         int64     // its part of the read-ahead, by the number of its partitions
+	behind        bool      // the last fetch left messages
+	began         time.Time // the last round
+	roundTrip     time.Duration
+	pause         time.Duration
+	gathering     *gathering // nil unless it pauses or collects
+	lastCollected int64      // bytes, in the last gathering
+	quiet         int        // fetches in a row that brought nothing
 	// throttle is how long the broker will not listen, as the client is over its quota (KIP-219).
 	throttle time.Duration
 }
@@ -77,15 +78,28 @@ func (f *fetcher) awaitRoom(ctx context.Context) (int, error) {
 			size = max(size, min(budget, crowdedBytes))
 		case shared && (f.quiet > 0 || f.roundTrip == 0):
 			size = min(size, probeBytes) // many may find a backlog at once
-		case !shared && f.gathering != nil:
-			// Each response wakes several threads, so what has gathered comes in as few as will fit.
-			room := min(f.share, budget, all-f.heldAll.Held())
-			size = max(size, min(room*4/5, maxFetchBytes)) // its buffer is rounded up by a quarter at most
+		}
+		if f.gathering != nil {
+			// Two responses, with room for rounding. More would only go cold while they wait.
+			budget = min(budget, size*5/2)
+			size = max(size, f.wholeCollection())
 		}
 		held := f.held[f.address]
 		return (held == 0 || held+size <= budget) && f.heldAll.Held() < all
 	})
 	return int(size), err
+}
+
+// wholeCollection returns the size of a fetch that is likely to bring all that has
+// gathered, or zero if there is no room for that. It spares the threads that each
+// further response would wake. The session's lock is held.
+func (f *fetcher) wholeCollection() int64 {
+	room := min(f.share, f.heldAll.Limit()-f.heldAll.Held())
+	size := min(room*4/5, maxFetchBytes) // its buffer is rounded up by a quarter at most
+	if f.behind || f.sharesBudget() || f.lastCollected > size {
+		return 0
+	}
+	return size
 }
 
 // sharesBudget reports whether the reader is one of a runner's many.

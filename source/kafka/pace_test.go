@@ -31,6 +31,8 @@ func TestReadAheadFollowsTheTraffic(t *testing.T) {
 	f.heldAll.Add(others)
 	Equal(t, "such a one while other brokers' responses take the room", kib(), 400)
 	f.heldAll.Add(-others)
+	f.lastCollected = 2 << 20
+	Equal(t, "such a one if the last collection would not have fitted", kib(), 341)
 	f.gathering = nil
 	f.setBehind(true)
 	Equal(t, "a fetch from far behind", kib(), 6553)
