@@ -189,6 +189,7 @@ func (b *bench) profile(name string) string {
 	}
 	dir, err := filepath.Abs(b.profiles)
 	b.check(err)
+	b.check(os.MkdirAll(dir, 0o755))
 	return filepath.Join(dir, strings.Join(regexp.MustCompile(`\w+`).FindAllString(name, -1), "-")+".pprof")
 }
 
