@@ -210,7 +210,8 @@ func (c *Core) Process(ctx context.Context) (more bool, err error) {
 		return false, readErr
 	}
 	budget.Work(ctx) // unless the source has
-	defer a.load.begin(time.Since(asked))()
+	endBatch := a.load.begin(time.Since(asked))
+	defer endBatch()
 	err = a.admit(b)
 	a.passed.note(b)
 	return err == nil && !c.out.full() && !b.Urgent && !a.caughtUp(), err
