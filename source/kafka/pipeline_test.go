@@ -65,14 +65,12 @@ func TestCheckpointsCollectTheMessagesThatHaveGathered(t *testing.T) {
 		"alone":  func(s source.Source) source.Source { return s },
 		"routed": func(s source.Source) source.Source { return routing.New(s) },
 	} {
-		var latest atomic.Pointer[reader]
-		pausing := func(r rig) source.Source {
-			latest.Store(nil)
+		pausing := func(r rig, latest *atomic.Pointer[reader]) source.Source {
 			return wrap(watched{r.stream(), func(r *reader) { r.pauses = pauses{time.Hour, time.Hour}; latest.Store(r) }})
 		}
 		t.Run(name+", on Flush", func(t *testing.T) {
 			r := newRig(t, 2)
-			p, table, _ := follow(t, pausing(r), time.Hour)
+			p, table, _ := follow(t, pausing(r, new(atomic.Pointer[reader])), time.Hour)
 			for id := range 4 {
 				r.send(id%2, id, id+1)
 				OK(t, p.Flush(t.Context()))
@@ -82,7 +80,8 @@ func TestCheckpointsCollectTheMessagesThatHaveGathered(t *testing.T) {
 		t.Run(name+", on stopping", func(t *testing.T) {
 			r := newRig(t, 2)
 			r.send(0, 0, 1)
-			_, table, stop := follow(t, pausing(r), time.Hour)
+			var latest atomic.Pointer[reader] // its own, as the cases run side by side
+			_, table, stop := follow(t, pausing(r, &latest), time.Hour)
 			eventually(t, "the fetcher pauses", func() bool { return isGathering(latest.Load()) })
 			r.send(1, 1, 3)
 			stop()
@@ -90,7 +89,7 @@ func TestCheckpointsCollectTheMessagesThatHaveGathered(t *testing.T) {
 		})
 		t.Run(name+", by the clock", func(t *testing.T) {
 			r := newRig(t, 2)
-			_, table, _ := follow(t, pausing(r), 50*time.Millisecond)
+			_, table, _ := follow(t, pausing(r, new(atomic.Pointer[reader])), 50*time.Millisecond)
 			for id := range 4 {
 				r.send(id%2, id, id+1)
 				eventually(t, "the row is there", func() bool { return len(table.Queried()) == id+1 })
